@@ -1,0 +1,112 @@
+//! A checked spec. It names no file that must be read again, so the runtime can keep a copy.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nbs_runtime::supervisor::{Intensity, Restart, Strategy};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TeamSpec {
+    /// The tag; the chat is `.nbs/chat/<name>.chat`.
+    pub name: String,
+    /// The text of the goal file.
+    pub goal: Option<String>,
+    /// The handle of the person in charge.
+    pub operator: String,
+    /// The supervisor at the top, which has the team's name.
+    pub top: GroupSpec,
+    /// In the order of the file.
+    pub agents: Vec<AgentSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GroupSpec {
+    pub name: String,
+    pub strategy: Strategy,
+    /// How many restarts its children may have between them before the group gives up.
+    pub intensity: Option<Intensity>,
+    /// What happens to the group when it gives up.
+    pub recovery: Recovery,
+    /// In start order.
+    pub children: Vec<ChildSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChildSpec {
+    Agent(String),
+    Group(GroupSpec),
+}
+
+/// When an agent or a group is restarted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recovery {
+    pub restart: Restart,
+    pub max_restarts: u32,
+    pub period: Duration,
+    pub backoff: Duration,
+    pub cool_off: Duration,
+    pub escalate: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentSpec {
+    pub name: String,
+    pub process: ProcessSpec,
+    pub recovery: Recovery,
+    /// The time between TERM and KILL.
+    pub shutdown: Duration,
+    /// Agents that start before this one and stop after it. Groups are expanded.
+    pub after: Vec<String>,
+    /// The first prompt of a new conversation.
+    pub prompt: Option<String>,
+    /// Whether a plain command has a notice typed to it when it has mail.
+    pub notify: bool,
+}
+
+/// The part of an agent's spec that cannot change without a restart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProcessSpec {
+    pub program: Program,
+    /// Added to the program's own arguments.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Absolute.
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    /// Any program and its arguments; never empty.
+    Command(Vec<String>),
+    Assistant(AssistantSpec),
+}
+
+/// A coding agent's CLI, and how it is set up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AssistantSpec {
+    pub cli: Cli,
+    /// The text of the role prompt.
+    pub role: Option<String>,
+    pub model: Option<String>,
+    pub permissions: Permissions,
+    pub trust_project: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cli {
+    Claude,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Permissions {
+    #[default]
+    Ask,
+    Auto,
+    Dangerous,
+}

@@ -1,0 +1,17 @@
+//! The commands: each parses, calls and prints.
+//!
+//! One program answers to every tool name, by the name it is called under or by its first
+//! argument: `nbs chat send` is `nbs-chat send`.
+
+mod failure;
+mod tools;
+
+use std::process::ExitCode;
+
+/// Runs the tool that the command line names.
+pub fn main() -> ExitCode {
+    match tools::run(std::env::args_os().collect()) {
+        Ok(code) => code,
+        Err(failure) => failure.report(),
+    }
+}

@@ -1,0 +1,75 @@
+//! The table of tools, and the choice among them.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{CommandFactory, Parser};
+
+use crate::failure::{Failure, INVALID, Outcome};
+
+/// A tool's command line. Its clap name is the name that it is called under.
+pub trait Run: Parser {
+    fn run(self) -> Outcome;
+}
+
+/// Only the chosen tool's parser is ever built, which keeps start-up short.
+struct Tool {
+    name: &'static str,
+    command: fn() -> clap::Command,
+    run: fn(Vec<OsString>) -> Outcome,
+}
+
+const fn tool<T: Run>(name: &'static str) -> Tool {
+    Tool {
+        name,
+        command: <T as CommandFactory>::command,
+        run: |args| T::try_parse_from(args).map_err(|e| Failure::new(INVALID, e))?.run(),
+    }
+}
+
+const TOOLS: &[Tool] = &[
+    // One line per tool.
+];
+
+pub fn run(mut args: Vec<OsString>) -> Outcome {
+    let called_as = args.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    if let Some(tool) = called_as.and_then(find) {
+        return (tool.run)(args);
+    }
+    let word = args.get(1).map(|word| word.to_string_lossy().into_owned());
+    match word.as_deref() {
+        None | Some("help" | "--help" | "-h") => print_map(),
+        Some("--version" | "-V") => {
+            writeln!(io::stdout(), "nbs {}", env!("CARGO_PKG_VERSION"))?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Some(word) => {
+            let tool = find(&format!("nbs-{word}")).ok_or_else(|| {
+                let error = anyhow!("there is no command `{word}`\nhelp: `nbs --help` lists them");
+                Failure::new(INVALID, error)
+            })?;
+            args.splice(..2, [tool.name.into()]);
+            (tool.run)(args)
+        }
+    }
+}
+
+fn find(name: &str) -> Option<&'static Tool> {
+    TOOLS.iter().find(|tool| tool.name == name)
+}
+
+fn print_map() -> Outcome {
+    let mut out = io::stdout().lock();
+    writeln!(out, "Supervises teams of AI coding agents.\n\nUsage: nbs <COMMAND> [ARGS]\n")?;
+    for tool in TOOLS {
+        let command = (tool.command)();
+        if let Some(about) = command.get_about().filter(|_| !command.is_hide_set()) {
+            writeln!(out, "  {:<18}{about}", tool.name.trim_start_matches("nbs-"))?;
+        }
+    }
+    writeln!(out, "\n`nbs chat send` is also `nbs-chat send`. Add --help to any command.")?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,3 @@
+//! OTP supervision for actix, and processes that outlive their supervisor.
+
+pub mod supervisor;

@@ -1,0 +1,5 @@
+//! OTP's supervisor.
+
+mod policy;
+
+pub use policy::*;

@@ -1,0 +1,10 @@
+//! Tests that run the real agent CLIs against a mock model, with no network and no login.
+//!
+//! ```text
+//! npm install --prefix tests/clis
+//! cargo test --test real -- --ignored
+//! ```
+
+mod harness;
+mod mock;
+mod sandbox;

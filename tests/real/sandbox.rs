@@ -1,0 +1,138 @@
+//! Keeps a real CLI away from the network, and from the files and login of whoever runs the tests.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::mock::Mock;
+
+/// Names the scratch directory in the copy of a test that runs inside the namespaces.
+const SCRATCH_VARIABLE: &str = "NBS_TEST_SANDBOX";
+
+/// The CLIs that `tests/clis/package.json` pins.
+const CLIS: &[&str] = &["claude"];
+
+/// Runs as process 1. Only the namespace's root may raise the loopback interface, but the CLIs
+/// treat root specially, so the test becomes an ordinary user. The shell stays to reap orphans.
+const INIT: &str = r#"
+PATH="$PATH:/usr/sbin:/sbin" ip link set lo up || exit
+unshare --map-user=1000 --map-group=1000 "$@"
+exit
+"#;
+
+/// A scratch home and git project, inside a network namespace that has only loopback.
+pub struct Sandbox {
+    pub home: PathBuf,
+    /// Has one commit. No CLI has been told to trust it.
+    pub project: PathBuf,
+    scratch: PathBuf,
+    clis: PathBuf,
+}
+
+/// Runs the calling test again in network and process namespaces of its own, and `test` there.
+/// Every process that it started ends with it. This must be the whole body of the test.
+pub fn run(test: impl FnOnce(&Sandbox) -> Result<()>) -> Result<()> {
+    let clis = installed_clis()?;
+    match env::var_os(SCRATCH_VARIABLE) {
+        Some(scratch) => test(&Sandbox::prepare(scratch.into(), clis)?),
+        None => rerun_in_namespaces(),
+    }
+}
+
+impl Sandbox {
+    /// A command that runs in the project with [`Self::environment`] and nothing else.
+    pub fn command(&self, program: impl AsRef<OsStr>, mock: &Mock) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.environment(mock));
+        command.current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    /// The whole environment of a user whose CLIs talk to `mock`.
+    pub fn environment(&self, mock: &Mock) -> BTreeMap<&'static str, OsString> {
+        let mut path = self.clis.clone().into_os_string();
+        path.push(":/usr/local/bin:/usr/bin:/bin");
+        BTreeMap::from([
+            ("PATH", path),
+            ("HOME", self.home.clone().into()),
+            ("NBS_HOME", self.home.join(".nbs").into()),
+            ("TMPDIR", self.scratch.join("tmp").into()),
+            ("USER", "tester".into()),
+            ("LOGNAME", "tester".into()),
+            ("SHELL", "/bin/bash".into()),
+            ("LANG", "C.UTF-8".into()),
+            ("TERM", "xterm-256color".into()),
+            ("ANTHROPIC_BASE_URL", mock.url().into()),
+            ("ANTHROPIC_AUTH_TOKEN", "made-up-token".into()),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+            ("DISABLE_AUTOUPDATER", "1".into()),
+            ("DISABLE_TELEMETRY", "1".into()),
+        ])
+    }
+
+    fn prepare(scratch: PathBuf, clis: PathBuf) -> Result<Self> {
+        let (home, project) = (scratch.join("home"), scratch.join("project"));
+        for directory in [&home, &project, &scratch.join("tmp")] {
+            fs::create_dir(directory)?;
+        }
+        fs::write(home.join(".claude.json"), r#"{"hasCompletedOnboarding":true}"#)?;
+        fs::write(home.join(".gitconfig"), "[user]\nname = tester\nemail = tester@example.com\n")?;
+
+        let sandbox = Self { home, project, scratch, clis };
+        sandbox.git(&["init", "--initial-branch=main"])?;
+        sandbox.git(&["commit", "--allow-empty", "--message=Start"])?;
+        Ok(sandbox)
+    }
+
+    /// Runs git in the project and returns what it printed.
+    pub fn git(&self, arguments: &[&str]) -> Result<String> {
+        let mut git = Command::new(which::which("git").context("cannot find git")?);
+        git.env_clear().env("HOME", &self.home).current_dir(&self.project);
+        let output = git.args(arguments).output()?;
+        ensure!(output.status.success(), "git {arguments:?} failed: {output:?}");
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
+
+fn installed_clis() -> Result<PathBuf> {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clis/node_modules/.bin");
+    let directory = env::var_os("NBS_TEST_CLIS").map_or_else(default, PathBuf::from);
+    for cli in CLIS {
+        ensure!(
+            directory.join(cli).is_file(),
+            "`{cli}` is not in {}\n\
+             help: run `npm install --prefix tests/clis`, or set NBS_TEST_CLIS to a \
+             node_modules/.bin directory that has it",
+            directory.display(),
+        );
+    }
+    Ok(directory.canonicalize()?)
+}
+
+fn rerun_in_namespaces() -> Result<()> {
+    let thread = thread::current();
+    let test = thread.name().context("call `sandbox::run` from the test's own thread")?;
+    let scratch = tempfile::tempdir()?;
+    let output = Command::new("unshare")
+        .args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"])
+        .args(["sh", "-c", INIT, "init"])
+        .arg(env::current_exe()?)
+        .args([test, "--exact", "--include-ignored", "--nocapture"])
+        .env(SCRATCH_VARIABLE, scratch.path().canonicalize()?)
+        .output()
+        .context("cannot run `unshare`\nhelp: install util-linux")?;
+    print!("{}", String::from_utf8_lossy(&output.stdout));
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+
+    ensure!(
+        scratch.path().join("home").exists(),
+        "the test did not start in its sandbox\n\
+         help: it needs `ip` from iproute2, and permission to create user namespaces"
+    );
+    ensure!(output.status.success(), "the test failed in its sandbox; its output is above");
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! One agent's keys, laid over `[defaults]` and checked against the machine.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nbs_runtime::supervisor::Restart;
+use toml::Spanned;
+
+use super::document::{AgentKeys, IntensityKeys, Key, Named, RecoveryKeys, Strings, given};
+use super::error::{Fault, Faults};
+use super::host::Host;
+use super::{AgentSpec, AssistantSpec, Cli, ProcessSpec, Program, Recovery, roles};
+
+const DEFAULT_RECOVERY: Recovery = Recovery {
+    restart: Restart::Permanent,
+    max_restarts: 5,
+    period: Duration::from_mins(10),
+    backoff: Duration::from_secs(1),
+    cool_off: Duration::from_mins(15),
+    escalate: false,
+};
+const DEFAULT_SHUTDOWN: Duration = Duration::from_secs(5);
+
+fn executable(cli: &Cli) -> &'static str {
+    match cli {
+        Cli::Claude => "claude",
+    }
+}
+
+impl Recovery {
+    pub(super) fn of_defaults(defaults: &AgentKeys) -> Self {
+        DEFAULT_RECOVERY.with_intensity(&defaults.intensity).with(&defaults.recovery)
+    }
+
+    pub(super) fn with(self, keys: &RecoveryKeys) -> Self {
+        Self {
+            restart: given(&keys.restart).unwrap_or(self.restart),
+            backoff: given(&keys.backoff).unwrap_or(self.backoff),
+            cool_off: given(&keys.cool_off).unwrap_or(self.cool_off),
+            escalate: given(&keys.escalate).unwrap_or(self.escalate),
+            ..self
+        }
+    }
+
+    fn with_intensity(self, keys: &IntensityKeys) -> Self {
+        Self {
+            max_restarts: given(&keys.max_restarts).unwrap_or(self.max_restarts),
+            period: given(&keys.period).unwrap_or(self.period),
+            ..self
+        }
+    }
+}
+
+pub struct Agent<'a> {
+    pub own: &'a Named<AgentKeys>,
+    pub defaults: &'a AgentKeys,
+}
+
+/// What an agent runs, as written.
+enum Kind<'a> {
+    Assistant(&'a Spanned<Cli>),
+    Command(&'a Strings),
+}
+
+impl<'a> Agent<'a> {
+    pub fn check(
+        &self,
+        after: Vec<String>,
+        host: &mut Host,
+        faults: &mut Faults,
+    ) -> Option<AgentSpec> {
+        let kind = faults.keep(self.kind())?;
+        self.check_keys_apply(&kind, faults);
+        let is_plain = matches!(kind, Kind::Command(_));
+        let own = &self.own.keys;
+        Some(AgentSpec {
+            name: self.own.name.get_ref().clone(),
+            process: self.process(&kind, host, faults)?,
+            recovery: Recovery::of_defaults(self.defaults)
+                .with_intensity(&own.intensity)
+                .with(&own.recovery),
+            shutdown: self.value(|keys| &keys.shutdown).unwrap_or(DEFAULT_SHUTDOWN),
+            after,
+            prompt: self.value(|keys| &keys.prompt).filter(|_| !is_plain),
+            notify: is_plain && self.value(|keys| &keys.notify).unwrap_or(false),
+        })
+    }
+
+    /// The agent's own key, or else the default.
+    fn key<T>(&self, key: fn(&AgentKeys) -> &Key<T>) -> Option<&'a Spanned<T>> {
+        key(&self.own.keys).as_ref().or(key(self.defaults).as_ref())
+    }
+
+    fn value<T: Clone>(&self, key: fn(&AgentKeys) -> &Key<T>) -> Option<T> {
+        self.key(key).map(|value| value.get_ref().clone())
+    }
+
+    fn kind(&self) -> Result<Kind<'a>, Fault> {
+        let written = |keys: &'a AgentKeys| match (&keys.backend, &keys.command) {
+            (Some(backend), Some(command)) => {
+                Err(Fault::at(command.span(), "`backend` and `command` are both set")
+                    .related(backend.span(), "this already says what to run")
+                    .help("keep one; `args` adds arguments to a backend"))
+            }
+            (Some(backend), None) => Ok(Some(Kind::Assistant(backend))),
+            (None, Some(command)) => Ok(Some(Kind::Command(command.get_ref()))),
+            (None, None) => Ok(None),
+        };
+        written(&self.own.keys)?.or(written(self.defaults)?).ok_or_else(|| {
+            Fault::at(self.own.name.span(), "this agent has nothing to run")
+                .help(r#"add `backend = "claude"` or `command = ["program", "argument"]`"#)
+        })
+    }
+
+    /// A default that does not suit an agent is passed over, but the agent's own key is a mistake.
+    fn check_keys_apply(&self, kind: &Kind, faults: &mut Faults) {
+        match kind {
+            Kind::Command(_) => {
+                for (key, span) in self.own.keys.assistant_only() {
+                    let fault =
+                        Fault::at(span, format!("`{key}` does not apply to a plain command"));
+                    faults.add(fault.help("remove it, or use `backend` in place of `command`"));
+                }
+            }
+            Kind::Assistant(_) => {
+                if let Some(notify) = &self.own.keys.notify {
+                    let fault =
+                        Fault::at(notify.span(), "`notify` applies only to a plain command");
+                    faults.add(fault.help("remove it: a coding agent always hears of its mail"));
+                }
+            }
+        }
+    }
+
+    fn process(&self, kind: &Kind, host: &mut Host, faults: &mut Faults) -> Option<ProcessSpec> {
+        let env: BTreeMap<_, _> = [self.defaults, &self.own.keys]
+            .into_iter()
+            .filter_map(|keys| given(&keys.env))
+            .flatten()
+            .collect();
+        let cwd = faults.keep(host.directory(self.key(|keys| &keys.cwd)));
+        let mut find = |name| faults.keep(host.program(name, env.get("PATH"), cwd.as_ref()?));
+        let program = match kind {
+            Kind::Command(words) => {
+                Program::Command([vec![find(&words[0])?], unspanned(&words[1..])].concat())
+            }
+            Kind::Assistant(cli) => {
+                let name = Spanned::new(cli.span(), executable(cli.get_ref()).to_owned());
+                let found = find(&name);
+                let assistant = faults.keep(self.assistant(cli.get_ref(), host));
+                Program::Assistant(found.and(assistant)?)
+            }
+        };
+        let args =
+            self.key(|keys| &keys.args).map_or_else(Vec::new, |args| unspanned(args.get_ref()));
+        Some(ProcessSpec { program, args, env, cwd: cwd? })
+    }
+
+    fn assistant(&self, cli: &Cli, host: &mut Host) -> Result<AssistantSpec, Fault> {
+        Ok(AssistantSpec {
+            cli: cli.clone(),
+            role: self.key(|keys| &keys.role).map(|role| roles::text(role, host)).transpose()?,
+            model: self.value(|keys| &keys.model),
+            permissions: self.value(|keys| &keys.permissions).unwrap_or_default(),
+            trust_project: self.value(|keys| &keys.trust_project).unwrap_or(false),
+        })
+    }
+}
+
+fn unspanned(words: &[Spanned<String>]) -> Vec<String> {
+    words.iter().map(|word| word.get_ref().clone()).collect()
+}

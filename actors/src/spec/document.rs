@@ -1,0 +1,267 @@
+//! The spec as it is written: every key, with its type checked and its place kept.
+//!
+//! A new key is a field here, a line in the `read` below it, and its use in `agent` or `team`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nbs_runtime::supervisor::{Restart, Strategy};
+use toml::Spanned;
+use toml::de::DeTable;
+
+use super::error::{Fault, Faults, Span};
+use super::table::{Schema, Table};
+use super::value::Value;
+use super::{Cli, MAX_AGENTS, Permissions};
+
+const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude)];
+const PERMISSIONS: &[(&str, Permissions)] = &[
+    ("ask", Permissions::Ask),
+    ("auto", Permissions::Auto),
+    ("dangerous", Permissions::Dangerous),
+];
+const RESTARTS: &[(&str, Restart)] = &[
+    ("permanent", Restart::Permanent),
+    ("transient", Restart::Transient),
+    ("temporary", Restart::Temporary),
+];
+const STRATEGIES: &[(&str, Strategy)] = &[
+    ("one_for_one", Strategy::OneForOne),
+    ("one_for_all", Strategy::OneForAll),
+    ("rest_for_one", Strategy::RestForOne),
+];
+
+/// A key that may be left out.
+pub type Key<T> = Option<Spanned<T>>;
+pub type Strings = Vec<Spanned<String>>;
+
+/// The value of a key, without its place.
+pub fn given<T: Clone>(key: &Key<T>) -> Option<T> {
+    key.as_ref().map(|value| value.get_ref().clone())
+}
+
+pub struct Document {
+    pub team: TeamKeys,
+    pub defaults: AgentKeys,
+    pub agents: Vec<Named<AgentKeys>>,
+    pub groups: Vec<Named<GroupKeys>>,
+}
+
+pub struct Named<T> {
+    pub name: Spanned<String>,
+    pub keys: T,
+}
+
+#[derive(Default)]
+pub struct TeamKeys {
+    pub name: Key<String>,
+    pub goal: Key<String>,
+    pub operator: Key<String>,
+    pub strategy: Key<Strategy>,
+    pub intensity: IntensityKeys,
+}
+
+impl TeamKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            name: table.get("name", Value::text),
+            goal: table.get("goal", Value::text),
+            operator: table.get("operator", Value::text),
+            strategy: table.get("strategy", |value| value.choice(STRATEGIES)),
+            intensity: IntensityKeys::read(table),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct AgentKeys {
+    pub backend: Key<Cli>,
+    pub command: Key<Strings>,
+    pub args: Key<Strings>,
+    pub env: Key<BTreeMap<String, String>>,
+    pub cwd: Key<String>,
+    pub role: Key<String>,
+    pub prompt: Key<String>,
+    pub model: Key<String>,
+    pub permissions: Key<Permissions>,
+    pub trust_project: Key<bool>,
+    pub notify: Key<bool>,
+    pub group: Key<String>,
+    pub after: Key<Strings>,
+    pub shutdown: Key<Duration>,
+    pub intensity: IntensityKeys,
+    pub recovery: RecoveryKeys,
+}
+
+impl AgentKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            backend: table.get("backend", |value| value.choice(BACKENDS)),
+            command: table.get("command", Value::command),
+            args: table.get("args", Value::strings),
+            env: table.get("env", Value::environment),
+            cwd: table.get("cwd", Value::text),
+            role: table.get("role", Value::text),
+            prompt: table.get("prompt", Value::text),
+            model: table.get("model", Value::text),
+            permissions: table.get("permissions", |value| value.choice(PERMISSIONS)),
+            trust_project: table.get("trust_project", Value::boolean),
+            notify: table.get("notify", Value::boolean),
+            group: table.get("group", Value::text),
+            after: table.get("after", Value::strings),
+            shutdown: table.get("shutdown", Value::duration),
+            intensity: IntensityKeys::read(table),
+            recovery: RecoveryKeys::read(table),
+        }
+    }
+
+    /// The keys here that mean nothing to a plain command.
+    pub fn assistant_only(&self) -> impl Iterator<Item = (&'static str, Span)> {
+        [
+            ("role", self.role.as_ref().map(Spanned::span)),
+            ("prompt", self.prompt.as_ref().map(Spanned::span)),
+            ("model", self.model.as_ref().map(Spanned::span)),
+            ("permissions", self.permissions.as_ref().map(Spanned::span)),
+            ("trust_project", self.trust_project.as_ref().map(Spanned::span)),
+        ]
+        .into_iter()
+        .filter_map(|(key, span)| Some((key, span?)))
+    }
+}
+
+pub struct GroupKeys {
+    pub strategy: Key<Strategy>,
+    pub members: Key<Strings>,
+    pub group: Key<String>,
+    pub intensity: IntensityKeys,
+    pub recovery: RecoveryKeys,
+}
+
+impl GroupKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            strategy: table.get("strategy", |value| value.choice(STRATEGIES)),
+            members: table.get("members", Value::strings),
+            group: table.get("group", Value::text),
+            intensity: IntensityKeys::read(table),
+            recovery: RecoveryKeys::read(table),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct IntensityKeys {
+    pub max_restarts: Key<u32>,
+    pub period: Key<Duration>,
+}
+
+impl IntensityKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            max_restarts: table.get("max_restarts", Value::count),
+            period: table.get("period", Value::positive_duration),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct RecoveryKeys {
+    pub restart: Key<Restart>,
+    pub backoff: Key<Duration>,
+    pub cool_off: Key<Duration>,
+    pub escalate: Key<bool>,
+}
+
+impl RecoveryKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            restart: table.get("restart", |value| value.choice(RESTARTS)),
+            backoff: table.get("backoff", Value::duration),
+            cool_off: table.get("cool_off", Value::positive_duration),
+            escalate: table.get("escalate", Value::boolean),
+        }
+    }
+}
+
+impl Document {
+    /// `None` if there are any faults.
+    pub fn parse(source: &str, faults: &mut Faults) -> Option<Self> {
+        let entries = faults.keep(DeTable::parse(source).map_err(|e| syntax_fault(source, &e)))?;
+        let mut file = File {
+            top: Table::new(entries.get_ref(), faults),
+            schemas: [
+                Schema::of("[team]", TeamKeys::read),
+                Schema::of("[defaults]", AgentKeys::read),
+                Schema::of("[[agent]]", |table| {
+                    (table.value("name").is_some(), AgentKeys::read(table))
+                }),
+                Schema::of("[[group]]", |table| {
+                    (table.value("name").is_some(), GroupKeys::read(table))
+                }),
+            ],
+        };
+        let document = Self {
+            team: file.single("team", TeamKeys::read).unwrap_or_default(),
+            defaults: file.single("defaults", AgentKeys::read).unwrap_or_default(),
+            agents: file.repeated("agent", AgentKeys::read),
+            groups: file.repeated("group", GroupKeys::read),
+        };
+        file.top.finish("at the top level", &file.schemas);
+        if let Some(extra) = document.agents.get(MAX_AGENTS) {
+            let message = format!("the team has more than the limit of {MAX_AGENTS} agents");
+            faults.add(Fault::at(extra.name.span(), message).help("split it into several teams"));
+        }
+        faults.is_empty().then_some(document)
+    }
+}
+
+struct File<'a> {
+    top: Table<'a>,
+    schemas: [Schema; 4],
+}
+
+impl File<'_> {
+    fn single<T>(&mut self, key: &'static str, read: fn(&mut Table) -> T) -> Option<T> {
+        let help = format!("write `[{key}]` once, with single brackets, above its keys");
+        let entries = self.top.get(key, |value| value.table(&help))?.into_inner();
+        let mut table = Table::new(entries, self.top.faults);
+        let keys = read(&mut table);
+        table.finish(&format!("in [{key}]"), &self.schemas);
+        Some(keys)
+    }
+
+    fn repeated<T>(&mut self, key: &'static str, read: fn(&mut Table) -> T) -> Vec<Named<T>> {
+        let help = format!("write `[[{key}]]`, with double brackets, above each {key}'s keys");
+        let place = format!("in [[{key}]]");
+        let items = self.top.get(key, |value| value.items(&help));
+        let read_item = |item: Value| {
+            let entries = self.top.faults.keep(item.table(&help))?;
+            let mut table = Table::new(entries, self.top.faults);
+            let (name, keys) = (table.get("name", Value::text), read(&mut table));
+            // An unknown key may be `name` misspelt, which is fault enough.
+            if table.finish(&place, &self.schemas) && !entries.contains_key("name") {
+                let fault = Fault::at(item.span(), format!("this {key} has no name"));
+                self.top.faults.add(fault.help(r#"add `name = "..."`"#));
+            }
+            Some(Named { name: name?, keys })
+        };
+        items.into_iter().flat_map(Spanned::into_inner).filter_map(read_item).collect()
+    }
+}
+
+fn syntax_fault(source: &str, error: &toml::de::Error) -> Fault {
+    let span = error.span().unwrap_or_default();
+    let (before, after) = source.split_at(source.floor_char_boundary(span.start));
+    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = source[start..before.len() + after.find('\n').unwrap_or(after.len())].trim();
+    let fault = Fault::at(span, format!("invalid TOML: {}", error.message()));
+    match line {
+        "[agent]" | "[group]" | "[[agent]]" | "[[group]]" => {
+            let key = line.trim_matches(['[', ']']);
+            fault.help(format!("write `[[{key}]]`, with double brackets, above every {key}"))
+        }
+        _ if line.contains(['“', '”', '‘', '’']) => fault.help("use straight quotes"),
+        _ if line.contains('\u{a0}') => fault.help("replace the no-break spaces with plain ones"),
+        _ => fault,
+    }
+}

@@ -3,6 +3,8 @@
 //! One program answers to every tool name, by the name it is called under or by its first
 //! argument: `nbs chat send` is `nbs-chat send`.
 
+mod bus;
+mod chat;
 mod failure;
 mod tools;
 

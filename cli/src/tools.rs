@@ -32,6 +32,8 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
 
 const TOOLS: &[Tool] = &[
     // One line per tool.
+    tool::<crate::chat::Command>("nbs-chat"),
+    tool::<crate::bus::Command>("nbs-bus"),
 ];
 
 pub fn run(mut args: Vec<OsString>) -> Outcome {

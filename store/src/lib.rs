@@ -1,1 +1,10 @@
 //! The files that a team shares: chat and bus.
+//!
+//! Files are the truth, and this crate is the one piece of code that writes them. It is plain
+//! blocking code that behaves the same with or without a runtime.
+
+pub mod bus;
+pub mod chat;
+mod clock;
+pub mod file;
+pub mod text;

@@ -1,0 +1,168 @@
+//! The archives of a chat, and `<chat>.index`, which says how many lines went into each.
+//!
+//! The index keeps numbers steady when an archive is deleted. An archive that it does not list was
+//! made by the original tools or just before a crash, and follows the listed ones.
+//!
+//! Archiving changes two files and must look atomic. So the shortened chat is first written as
+//! `<archive>.pending`, and an archive is void while that file exists. Renaming it over the chat
+//! drops the lines there and validates the archive in one step.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use jiff::{ToSpan, ZonedDateTime};
+
+use super::Result;
+use super::body::Body;
+use crate::file::{self, Doing};
+use crate::text;
+
+const INDEX: &str = ".index";
+const ENDING: &str = "-archive.chat";
+const PENDING: &str = ".pending";
+
+pub(super) struct Archives {
+    chat: PathBuf,
+    /// The stamp in each archive's name and its number of lines, oldest first.
+    entries: Vec<(String, u64)>,
+    /// How many of the entries the index has.
+    listed: usize,
+    void: BTreeSet<String>,
+}
+
+impl Archives {
+    pub fn load(chat: &Path) -> Result<Self> {
+        let index = file::read_text(&file::with_suffix(chat, INDEX))?;
+        let entries: Vec<_> = text::lines(&index)
+            .filter_map(|line| line.split_once(' '))
+            .filter_map(|(stamp, lines)| Some((stamp.to_owned(), lines.parse().ok()?)))
+            .collect();
+        let (mut unlisted, void) = find(chat)?;
+        for stamp in entries.iter().map(|(stamp, _)| stamp).chain(&void) {
+            unlisted.remove(stamp);
+        }
+        let mut archives = Self { chat: chat.to_owned(), listed: entries.len(), entries, void };
+        for stamp in unlisted {
+            let lines = Body::open(&archives.path(&stamp))?.survey()?;
+            archives.entries.push((stamp, lines));
+        }
+        Ok(archives)
+    }
+
+    /// Lists the archives of an earlier chat of this name as holding none of the new one's lines.
+    pub fn disown(chat: &Path) -> Result<()> {
+        file::remove(&file::with_suffix(chat, INDEX))?;
+        let entries = find(chat)?.0.into_iter().map(|stamp| (stamp, 0)).collect();
+        Self { chat: chat.to_owned(), entries, listed: 0, void: BTreeSet::new() }.save()
+    }
+
+    /// The number of the chat's first line.
+    pub fn end(&self) -> u64 {
+        self.entries.iter().map(|(_, lines)| lines).sum()
+    }
+
+    /// The archives that are still there, oldest first, with the numbers of their lines.
+    pub fn files(&self) -> Vec<(PathBuf, Range<u64>)> {
+        let mut end = 0;
+        let numbered = self.entries.iter().map(|(stamp, lines)| {
+            end += lines;
+            (self.path(stamp), end - lines..end)
+        });
+        numbered.filter(|(path, numbers)| !numbers.is_empty() && path.exists()).collect()
+    }
+
+    /// Adds an archive of `lines` lines and replaces the chat by `rest`, both or neither.
+    pub fn add(
+        mut self,
+        archive: &[u8],
+        lines: u64,
+        rest: &[u8],
+        now: &ZonedDateTime,
+    ) -> Result<()> {
+        self.sweep()?;
+        let stamp = self.unused_stamp(now);
+        if let Err(error) = self.commit(&self.path(&stamp), archive, rest) {
+            // On a full disk the leftovers hold space. The next attempt sweeps if this fails too.
+            let _ = Self::load(&self.chat).and_then(|archives| archives.sweep());
+            return Err(error);
+        }
+        self.entries.push((stamp, lines));
+        self.save()
+    }
+
+    pub fn save(&self) -> Result<()> {
+        if self.listed == self.entries.len() {
+            return Ok(());
+        }
+        let index: String =
+            self.entries.iter().map(|(stamp, lines)| format!("{stamp} {lines}\n")).collect();
+        super::writer::replace(&self.chat, &file::with_suffix(&self.chat, INDEX), index.as_bytes())
+    }
+
+    fn commit(&self, path: &Path, archive: &[u8], rest: &[u8]) -> Result<()> {
+        let pending = file::with_suffix(path, PENDING);
+        super::writer::replace(&self.chat, &pending, rest)?;
+        super::writer::replace(&self.chat, path, archive)?;
+        fs::rename(&pending, &self.chat).doing("replace", &self.chat)?;
+        Ok(file::sync_directory_of(&self.chat).doing("sync", &self.chat)?)
+    }
+
+    /// Removes what interrupted attempts left, each archive before the file that voids it.
+    fn sweep(&self) -> Result<()> {
+        for path in self.void.iter().map(|stamp| self.path(stamp)) {
+            file::remove(&path)?;
+            file::remove(&file::with_suffix(&path, PENDING))?;
+        }
+        Ok(())
+    }
+
+    /// Stamps run ahead of the clock when several archives are made within a second.
+    fn unused_stamp(&self, now: &ZonedDateTime) -> String {
+        let mut time = now.datetime();
+        loop {
+            let stamp = time.strftime("%Y%m%d-%H%M%S").to_string();
+            if self.entries.iter().all(|(used, _)| *used != stamp) {
+                return stamp;
+            }
+            time += 1.second();
+        }
+    }
+
+    fn path(&self, stamp: &str) -> PathBuf {
+        let mut name = name_prefix(&self.chat);
+        name.push(format!("{stamp}{ENDING}"));
+        self.chat.with_file_name(name)
+    }
+}
+
+/// The stamps of the archives in the chat's directory, and those of the `.pending` files.
+fn find(chat: &Path) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
+    let (directory, prefix) = (file::directory_of(chat), name_prefix(chat));
+    let (mut archives, mut pending) = (BTreeSet::new(), BTreeSet::new());
+    for entry in fs::read_dir(directory).doing("list", directory)? {
+        let name = entry.doing("list", directory)?.file_name();
+        let rest = name.as_bytes().strip_prefix(prefix.as_bytes());
+        match rest.and_then(|rest| str::from_utf8(rest).ok()?.split_once(ENDING)) {
+            Some((stamp, "")) if is_stamp(stamp) => archives.insert(stamp.to_owned()),
+            Some((stamp, PENDING)) if is_stamp(stamp) => pending.insert(stamp.to_owned()),
+            _ => continue,
+        };
+    }
+    Ok((archives, pending))
+}
+
+fn name_prefix(chat: &Path) -> OsString {
+    let is_chat = chat.extension().is_some_and(|extension| extension == "chat");
+    let stem = if is_chat { chat.file_stem() } else { chat.file_name() };
+    let mut prefix = stem.unwrap_or_default().to_owned();
+    prefix.push("-");
+    prefix
+}
+
+fn is_stamp(text: &str) -> bool {
+    text.replace(|c: char| c.is_ascii_digit(), "0") == "00000000-000000"
+}

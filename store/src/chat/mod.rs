@@ -1,0 +1,186 @@
+//! A chat: an append-only file of messages, its archives, and how far each reader has got.
+//!
+//! Every non-empty body line has an absolute number that archiving does not change. A corrupt
+//! line keeps its number, so it hides no other message and shifts none. `docs/chat.md` describes
+//! the files.
+
+mod archive;
+mod body;
+mod bridge;
+mod handle;
+mod header;
+mod lock;
+mod mention;
+mod message;
+mod positions;
+mod query;
+mod snapshot;
+mod writer;
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub use handle::{Handle, HandleError};
+pub use mention::{Mention, MentionKind};
+pub use message::Message;
+pub use positions::Position;
+pub use query::{Page, Query, Start};
+
+use crate::file::{self, Doing};
+use snapshot::Snapshot;
+use writer::Writer;
+
+/// The longest text, in bytes. Its encoded line stays under the 1 MiB that the original tools read.
+pub const MAX_TEXT: usize = 786_000;
+
+/// The path of a chat. It holds no file open, so any number of these can share one chat.
+#[derive(Clone, Debug)]
+pub struct Chat {
+    path: PathBuf,
+}
+
+/// What a changed file means to someone who watches the chat's directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Body,
+    Positions,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no chat at {0}\nhelp: check the path, or make it with `nbs-chat create`")]
+    NotFound(PathBuf),
+    #[error("{0} already exists\nhelp: use it as it is, or choose another name")]
+    Exists(PathBuf),
+    #[error("there is no directory {0}\nhelp: create it first")]
+    NoDirectory(PathBuf),
+    #[error(
+        "{0} is not a chat: it lacks a header from `=== nbs-chat ===` to `---`\n\
+         help: check the path; `nbs-chat create` makes a new chat"
+    )]
+    NotAChat(PathBuf),
+    #[error("the message is over {MAX_TEXT} bytes\nhelp: put it in a file and send the path")]
+    TooLong,
+    #[error("the message holds a NUL byte\nhelp: put binary data in a file and send the path")]
+    Nul,
+    #[error(transparent)]
+    Io(#[from] file::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Chat {
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes an empty chat. It inherits nothing from an earlier chat of the same name.
+    pub fn create(&self) -> Result<()> {
+        writer::create(&self.path)
+    }
+
+    /// Makes the chat and its directory, unless it exists.
+    pub fn ensure(&self) -> Result<()> {
+        let directory = file::directory_of(&self.path);
+        fs::create_dir_all(directory).doing("create", directory)?;
+        match self.create() {
+            Err(Error::Exists(_)) => Ok(()),
+            other => other,
+        }
+    }
+
+    /// Stores a message durably, tells the project's bus, and returns the message's number.
+    pub fn send(&self, sender: &Handle, text: &[u8]) -> Result<u64> {
+        if text.len() > MAX_TEXT {
+            return Err(Error::TooLong);
+        }
+        if text.contains(&0) {
+            return Err(Error::Nul);
+        }
+        let path = self.resolve()?;
+        let appended = Writer::lock(&path)?.append(sender, text)?;
+        // The lock is free again, so readers and other senders do not wait for our disk.
+        appended.file.sync_data().doing("sync", &path)?;
+        if !sender.is_reserved() && !text.is_empty() {
+            bridge::announce(&path, sender, text, &appended.members);
+        }
+        Ok(appended.number)
+    }
+
+    /// The number that the next message will get.
+    pub fn end(&self) -> Result<u64> {
+        Ok(Snapshot::take(&self.resolve()?)?.numbers.end)
+    }
+
+    /// The messages numbered `from` and up, archived ones included.
+    pub fn since(&self, from: u64) -> Result<Vec<Message>> {
+        Ok(self.read(&Query::new(Start::Number(from)))?.messages)
+    }
+
+    /// Other people's messages that `reader` has not been offered. Moves nothing.
+    pub fn unread(&self, reader: &Handle) -> Result<Vec<Message>> {
+        Ok(self.read(&Query::new(Start::Unread(reader.clone())))?.messages)
+    }
+
+    /// Selects messages. The cost follows how far back the query reaches, not the chat's size.
+    pub fn read(&self, query: &Query) -> Result<Page> {
+        query.run(&self.resolve()?)
+    }
+
+    /// Where each reader stands. One that is missing stands at 0.
+    pub fn positions(&self) -> Result<HashMap<String, Position>> {
+        let (_, positions) = Snapshot::take_with_positions(&self.resolve()?)?;
+        Ok(positions.readers.into_iter().collect())
+    }
+
+    /// Records that `reader` was shown the messages before `up_to`. It only ever moves forwards.
+    pub fn offer(&self, reader: &Handle, up_to: u64) -> Result<()> {
+        self.move_position(reader, |position| position.offered = position.offered.max(up_to))
+    }
+
+    /// Records that `reader` has dealt with the offered messages before `up_to`.
+    pub fn confirm(&self, reader: &Handle, up_to: u64) -> Result<()> {
+        self.move_position(reader, |position| {
+            position.confirmed = position.confirmed.max(up_to.min(position.offered));
+        })
+    }
+
+    /// Makes all that `reader` was offered and has not confirmed unread again.
+    pub fn rewind(&self, reader: &Handle) -> Result<()> {
+        self.move_position(reader, |position| position.offered = position.confirmed)
+    }
+
+    /// Says what a file name in the chat's directory is to this chat.
+    pub fn is_own_file(&self, name: &OsStr) -> Option<Part> {
+        let suffix = name.as_bytes().strip_prefix(self.path.file_name()?.as_bytes())?;
+        match str::from_utf8(suffix).ok()? {
+            "" => Some(Part::Body),
+            positions::POSITIONS | positions::CURSORS => Some(Part::Positions),
+            _ => None,
+        }
+    }
+
+    fn move_position(&self, reader: &Handle, change: impl FnOnce(&mut Position)) -> Result<()> {
+        Writer::lock(&self.resolve()?)?.move_position(reader, change)
+    }
+
+    /// Follows symbolic links, so that all names of a chat lead to one lock.
+    fn resolve(&self) -> Result<PathBuf> {
+        match fs::canonicalize(&self.path) {
+            Ok(path) if path.is_file() => Ok(path),
+            Ok(_) => Err(Error::NotAChat(self.path.clone())),
+            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Err(Error::NotFound(self.path.clone()))
+            }
+            Err(error) => Ok(Err(error).doing("open", &self.path)?),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A chat as it stood at one moment, to be read at leisure without its lock.
+
+use std::ops::{ControlFlow, Range};
+use std::path::Path;
+
+use super::Result;
+use super::archive::Archives;
+use super::body::Body;
+use super::lock::Lock;
+use super::message::{self, Line};
+use super::positions::Positions;
+
+pub(super) struct Snapshot {
+    body: Body,
+    /// The numbers of the lines that are not archived.
+    pub numbers: Range<u64>,
+}
+
+impl Snapshot {
+    pub fn take(chat: &Path) -> Result<Self> {
+        Self::take_and(chat, |_| Ok(())).map(|(snapshot, ())| snapshot)
+    }
+
+    pub fn take_with_positions(chat: &Path) -> Result<(Self, Positions)> {
+        Self::take_and(chat, |numbers| Ok(Positions::load(chat, numbers)?))
+    }
+
+    /// Visits the lines numbered `from` and up, newest first, until `visit` breaks.
+    pub fn walk_back(
+        &self,
+        from: u64,
+        mut visit: impl FnMut(u64, Line) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut walk = |body: &Body, numbers: &Range<u64>| -> Result<ControlFlow<()>> {
+            let mut lines = body.backwards();
+            for number in (numbers.start.max(from)..numbers.end).rev() {
+                let Some(line) = lines.next_line()? else { break };
+                if visit(number, message::decode(number, &line)).is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Ok(if from < numbers.start {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            })
+        };
+        if walk(&self.body, &self.numbers)?.is_break() {
+            return Ok(());
+        }
+        for (path, numbers) in Archives::load(&self.body.path)?.files().iter().rev() {
+            // An archive made since the snapshot holds lines that we have already seen.
+            if numbers.end <= self.numbers.start && walk(&Body::open(path)?, numbers)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_and<T>(chat: &Path, also: impl Fn(&Range<u64>) -> Result<T>) -> Result<(Self, T)> {
+        let take = |lock: Option<&Lock>| -> Result<(Self, T)> {
+            // Only now is it safe to open: whoever held the lock may have replaced the file.
+            let mut body = Body::open(chat)?;
+            let numbers = match lock.and_then(|lock| lock.recall(&body.metadata)) {
+                Some(numbers) => numbers,
+                None => count(&mut body, &Archives::load(chat)?)?,
+            };
+            let more = also(&numbers)?;
+            Ok((Self { body, numbers }, more))
+        };
+        if let Some(lock) = Lock::shared(chat)? {
+            return take(Some(&lock));
+        }
+        let unlocked = take(None);
+        // A lock file that has appeared meanwhile means that we raced with the first writer.
+        Lock::shared(chat)?.map_or(unlocked, |lock| take(Some(&lock)))
+    }
+}
+
+/// Numbers the lines of a chat the slow way.
+pub(super) fn count(body: &mut Body, archives: &Archives) -> Result<Range<u64>> {
+    Ok(archives.end()..archives.end() + body.survey()?)
+}

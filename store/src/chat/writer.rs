@@ -1,0 +1,191 @@
+//! Everything that changes a chat, under its exclusive lock.
+//!
+//! A send appends its line and then updates the header. A writer that finds the header's length
+//! wrong knows that the last one died in between, and mends the file first. Every other change
+//! replaces a file by rename.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use jiff::ZonedDateTime;
+
+use super::archive::Archives;
+use super::body::Body;
+use super::header::Header;
+use super::lock::Lock;
+use super::message::{self, Line};
+use super::positions::{Position, Positions};
+use super::{Error, Handle, Result, snapshot};
+use crate::clock;
+use crate::file::{self, Doing};
+
+/// A chat file holds at most this many lines,
+const MAX_LINES: u64 = 2000;
+/// and they leave it in multiples of this many.
+const ARCHIVE_LINES: u64 = 1000;
+/// A signal can cut a write short, but only at the edge of a page.
+const PAGE: usize = 4096;
+
+pub(super) struct Writer {
+    lock: Lock,
+    body: Body,
+    numbers: Range<u64>,
+}
+
+/// A message that readers can see, and that is not synced yet.
+pub(super) struct Appended {
+    pub number: u64,
+    pub file: File,
+    /// Everyone who has posted in the chat or reads it.
+    pub members: BTreeSet<String>,
+}
+
+pub(super) fn create(chat: &Path) -> Result<()> {
+    let directory = file::directory_of(chat);
+    if !directory.is_dir() {
+        return Err(Error::NoDirectory(directory.to_owned()));
+    }
+    let must_be_absent = || match chat.symlink_metadata() {
+        Ok(_) => Err(Error::Exists(chat.to_owned())),
+        Err(_) => Ok(()),
+    };
+    // Checking before we lock as well leaves no lock file beside something that is not a chat.
+    must_be_absent()?;
+    let _lock = Lock::exclusive(chat)?;
+    must_be_absent()?;
+    Positions::forget(chat)?;
+    Archives::disown(chat)?;
+    replace(chat, chat, &Header::new(&clock::now()).file_with(b""))
+}
+
+/// Durably replaces one of the chat's files. The lock makes one temporary name enough.
+pub(super) fn replace(chat: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+    Ok(file::replace_through(&file::with_suffix(chat, ".tmp"), path, bytes).doing("write", path)?)
+}
+
+impl Writer {
+    pub fn lock(chat: &Path) -> Result<Self> {
+        let lock = Lock::exclusive(chat)?;
+        // Only now is it safe to open: whoever held the lock may have replaced the file.
+        let mut body = open(chat)?;
+        let numbers = match lock.recall(&body.metadata) {
+            Some(numbers) => numbers,
+            None => {
+                let archives = Archives::load(chat)?;
+                archives.save()?;
+                let mut numbers = snapshot::count(&mut body, &archives)?;
+                if body.header.length != Some(body.bytes.end)
+                    || body.bytes.end != body.metadata.len()
+                {
+                    body = mend(body, &archives)?;
+                    numbers = snapshot::count(&mut body, &archives)?;
+                }
+                lock.remember(&body.file, &numbers);
+                numbers
+            }
+        };
+        Ok(Self { lock, body, numbers })
+    }
+
+    pub fn append(mut self, sender: &Handle, text: &[u8]) -> Result<Appended> {
+        // Imported and clamped positions must be saved before the numbers move on.
+        let mut positions = Positions::load(&self.body.path, &self.numbers)?;
+        positions.save(&self.numbers)?;
+        let now = clock::now();
+        if self.numbers.end - self.numbers.start >= MAX_LINES {
+            self.archive(&now)?;
+            positions.save(&self.numbers)?;
+        }
+
+        let line = message::encode(sender, now.timestamp(), text);
+        let mut header = self.body.header.clone();
+        header.record_post(sender.as_str(), &now);
+        match header.padded(self.body.bytes.start, self.body.size() + line.len() as u64) {
+            Some(header) => self.write_in_place(&header, &line).doing("write", &self.body.path)?,
+            None => {
+                let lines = [self.body.read(self.body.bytes.clone())?, line.into()].concat();
+                self.body = rewrite(&self.body.path, &header, &lines)?;
+            }
+        }
+        let number = self.numbers.end;
+        self.lock.remember(&self.body.file, &(self.numbers.start..number + 1));
+
+        let senders = header.participants.into_iter().map(|(name, _)| name);
+        let members = senders.chain(positions.readers.into_keys()).collect();
+        Ok(Appended { number, file: self.body.file, members })
+    }
+
+    pub fn move_position(self, reader: &Handle, change: impl FnOnce(&mut Position)) -> Result<()> {
+        let mut positions = Positions::load(&self.body.path, &self.numbers)?;
+        change(positions.readers.entry(reader.to_string()).or_default());
+        Ok(positions.save(&self.numbers)?)
+    }
+
+    fn write_in_place(&self, header: &str, line: &str) -> io::Result<()> {
+        let Body { file, bytes, .. } = &self.body;
+        let write = || {
+            file.write_all_at(line.as_bytes(), bytes.end)?;
+            // The first page holds the length, which vouches for the rest, so it goes last.
+            let mut pages = header.as_bytes().chunks(PAGE).enumerate().rev();
+            pages.try_for_each(|(index, page)| file.write_all_at(page, (index * PAGE) as u64))
+        };
+        write().inspect_err(|_| drop(file.set_len(bytes.end)))
+    }
+
+    fn archive(&mut self, now: &ZonedDateTime) -> Result<()> {
+        let Body { path, header, bytes, .. } = &self.body;
+        let moved = ((self.numbers.end - self.numbers.start) / ARCHIVE_LINES - 1) * ARCHIVE_LINES;
+        let mut line_ends = Vec::new();
+        self.body.for_each_line(|_, end| line_ends.push(end))?;
+        let cut = line_ends.get(moved as usize - 1).copied().unwrap_or(bytes.end);
+
+        let archive = Header::new(now).archive_with(&self.body.read(bytes.start..cut)?);
+        let rest = header.file_with(&self.body.read(cut..bytes.end)?);
+        Archives::load(path)?.add(&archive, moved, &rest, now)?;
+        self.body = open(path)?;
+        self.numbers.start += moved;
+        Ok(())
+    }
+}
+
+/// Rewrites a surveyed chat with a header made from its lines, and deals with an unfinished line.
+fn mend(body: Body, archives: &Archives) -> Result<Body> {
+    let mut lines = body.read(body.bytes.clone())?;
+    let tail = body.read(body.bytes.end..body.metadata.len())?;
+    // Part of a send that was never acknowledged must go: cut base64 can read as a shorter
+    // message. Anything else was put there by hand, and stays.
+    let is_torn_send = body.header.length == Some(body.bytes.end)
+        && tail.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\0".contains(byte));
+    if !is_torn_send && !tail.trim_ascii().is_empty() {
+        // More is missing than the newline that an editor may drop, so the line must not decode.
+        let is_cut = body.header.length > Some(body.metadata.len() + 1);
+        lines.extend(tail);
+        lines.extend(if is_cut { " (cut short)\n" } else { "\n" }.bytes());
+    }
+
+    let mut header = body.header.clone();
+    header.participants.clear();
+    let mut tally = |line: &[u8]| {
+        if let Line::Message(message) = message::decode(0, line) {
+            header.count(&message.sender);
+        }
+    };
+    for (path, _) in archives.files() {
+        Body::open(&path)?.for_each_line(|line, _| tally(line))?;
+    }
+    lines.split(|&byte| byte == b'\n').for_each(|line| tally(line.trim_ascii_end()));
+    rewrite(&body.path, &header, &lines)
+}
+
+fn rewrite(chat: &Path, header: &Header, lines: &[u8]) -> Result<Body> {
+    replace(chat, chat, &header.file_with(lines))?;
+    open(chat)
+}
+
+fn open(chat: &Path) -> Result<Body> {
+    Body::new(chat, File::options().read(true).write(true).open(chat).doing("open", chat)?)
+}

@@ -17,7 +17,7 @@ fn claude_runs_a_scripted_command_and_sees_only_loopback() -> Result<()> {
 
         let output = sandbox
             .command("claude", &mock)
-            .args(["--permission-mode=default", "--allowedTools=Bash", "--output-format=json"])
+            .args(["--permission-mode=manual", "--allowedTools=Bash", "--output-format=json"])
             .args(["--append-system-prompt=You are under test.", "-p", "List the interfaces."])
             .output()?;
 

@@ -6,6 +6,11 @@ use serde_json::{Value, json};
 
 use super::{Dialect, INPUT_TOKENS, OUTPUT_TOKENS, Request, Role, Turn};
 
+/// Words of the side requests that reuse the conversation, tools and all: for a suggested prompt,
+/// a recap and a compaction.
+const SIDE_PROMPTS: [&str; 3] =
+    ["SUGGESTION MODE", "The user stepped away", "CRITICAL: Respond with TEXT ONLY"];
+
 pub struct Anthropic;
 
 impl Dialect for Anthropic {
@@ -21,6 +26,11 @@ impl Dialect for Anthropic {
             tools: items(&body["tools"]).iter().map(|tool| text_of(&tool["name"])).collect(),
             body,
         }
+    }
+
+    fn is_side_request(&self, request: &Request) -> bool {
+        let prompt = request.new_text();
+        !request.offers(self.shell_tool()) || SIDE_PROMPTS.iter().any(|side| prompt.contains(side))
     }
 
     fn shell_tool(&self) -> &'static str {

@@ -35,7 +35,7 @@ pub struct Mock {
 
 impl Mock {
     /// `script` answers each step of an agent's conversation, on a thread per request. It never
-    /// sees side requests, such as the one for a title, and those are not recorded.
+    /// sees side requests, such as for a title or a summary, and those are not recorded.
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let server = Arc::new(Server {
@@ -90,7 +90,8 @@ impl Mock {
 trait Dialect: Sync {
     fn serves(&self, path: &str) -> bool;
     fn parse(&self, body: Value) -> Request;
-    /// The name of the CLI's shell tool, which only side requests do not offer.
+    /// Whether the CLI asks for its own purposes, and not for the agent's next step.
+    fn is_side_request(&self, request: &Request) -> bool;
     fn shell_tool(&self) -> &'static str;
     fn shell_input(&self, command: &str) -> Value;
     fn opening(&self, request: &Request) -> String;
@@ -113,12 +114,12 @@ impl Server {
             return connection.respond(404, &[], &Value::Null);
         };
         let request = dialect.parse(serde_json::from_slice(&body)?);
-        let reply = if request.offers(dialect.shell_tool()) {
+        let reply = if dialect.is_side_request(&request) {
+            Reply::text("Mock")
+        } else {
             self.requests.lock().push(request.clone());
             self.arrival.notify_all();
             (self.script)(&request)
-        } else {
-            Reply::text("Mock")
         };
 
         let (gate, rest) = match reply {

@@ -262,6 +262,8 @@ fn syntax_fault(source: &str, error: &toml::de::Error) -> Fault {
         }
         _ if line.contains(['“', '”', '‘', '’']) => fault.help("use straight quotes"),
         _ if line.contains('\u{a0}') => fault.help("replace the no-break spaces with plain ones"),
+        _ if line.contains('\r') => fault.help("save the file with LF or CRLF line ends"),
+        _ if line.starts_with("```") => fault.help("remove the Markdown fence around the spec"),
         _ => fault,
     }
 }

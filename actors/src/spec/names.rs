@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use nbs_store::chat::Handle;
 use toml::Spanned;
 
 use super::document::{Document, Key};
 use super::error::{Fault, Faults};
 use super::wording::{self, quoted};
 
-const MAX_NAME_BYTES: usize = 63;
+const MAX_NAME_BYTES: usize = Handle::MAX_LEN;
 /// `@team` mentions everyone, and the runtime posts as the other two.
 const RESERVED: &[&str] = &["team", "sidecar", "nbs-chat"];
 const DEFAULT_TEAM: &str = "live";

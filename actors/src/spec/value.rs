@@ -15,7 +15,8 @@ use super::wording::{self, quoted};
 const MAX_DURATION_DAYS: u64 = 365;
 
 /// These tell an agent, and the tools it runs, who and where it is.
-const RUNTIME_VARIABLES: &[&str] = &["NBS_HANDLE", "NBS_ROOT", "NBS_CHAT", "NBS_HOME", "NBS_TEAM"];
+const RUNTIME_VARIABLES: &[&str] =
+    &["NBS_HANDLE", "NBS_ROOT", "NBS_CHAT", "NBS_HOME", "NBS_TEAM", "NBS_INCARNATION"];
 
 #[derive(Clone, Copy)]
 pub struct Value<'a> {

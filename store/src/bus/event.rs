@@ -106,7 +106,12 @@ impl Draft<'_> {
 
     /// The payload as it reads back: lines joined by LF, with none after the last.
     pub(super) fn stored_payload(&self) -> String {
-        self.payload.lines().collect::<Vec<_>>().join("\n")
+        self.payload_lines().collect::<Vec<_>>().join("\n")
+    }
+
+    /// Readers accept CRLF files, so a CR at the end of a line could not be read back.
+    fn payload_lines(&self) -> impl Iterator<Item = &str> {
+        self.payload.lines().map(|line| line.trim_end_matches('\r'))
     }
 
     pub(super) fn render(&self, time: Timestamp) -> String {
@@ -117,7 +122,7 @@ impl Draft<'_> {
         );
         if !payload.is_empty() {
             content += "payload: |\n";
-            content.extend(payload.lines().flat_map(|line| ["  ", line, "\n"]));
+            content.extend(self.payload_lines().flat_map(|line| ["  ", line, "\n"]));
         }
         content
     }

@@ -1,3 +1,22 @@
 //! OTP supervision for actix, and processes that outlive their supervisor.
+//!
+//! The two halves can be used apart:
+//!
+//! - [`supervisor`] is OTP's supervisor: a pure state machine, and an actor that runs other actors
+//!   by it and restarts them after a panic.
+//! - [`site`], [`guardian`], [`daemon`] and [`holder`] keep a daemon alive, and keep the programs
+//!   that it runs alive and owned while it is not. [`control`] is that daemon's socket.
 
+pub mod alarm;
+pub mod control;
+pub mod daemon;
+pub mod guardian;
+pub mod holder;
+pub mod lane;
+pub mod linux;
+pub mod log;
+pub mod signals;
+pub mod site;
 pub mod supervisor;
+pub mod watch;
+pub mod wire;

@@ -93,9 +93,7 @@ impl Intensity {
 impl Budget {
     /// The wait before a restart that has `earlier` ones in its period.
     pub(super) fn delay(&self, earlier: u32) -> Duration {
-        let Some(doublings) = earlier.checked_sub(1) else { return Duration::ZERO };
-        let delay = self.backoff.saturating_mul(2u32.saturating_pow(doublings));
-        delay.min(MAX_BACKOFF.max(self.backoff))
+        doubled(self.backoff, earlier).min(MAX_BACKOFF.max(self.backoff))
     }
 }
 
@@ -123,4 +121,26 @@ impl Window {
     pub fn on_probation(now: Instant) -> Self {
         Self { restarts: VecDeque::new(), probation: Some(now) }
     }
+}
+
+/// The pace of restarts for something that is never given up on.
+#[derive(Debug, Default)]
+pub struct Backoff(Window);
+
+impl Backoff {
+    const FIRST: Duration = Duration::from_millis(10);
+    const LONGEST: Duration = Duration::from_secs(5);
+    const MEMORY: Intensity = Intensity { max_restarts: u32::MAX, period: Duration::from_secs(10) };
+
+    /// When to try again after a failure now.
+    pub fn next(&mut self, now: Instant) -> Instant {
+        let earlier = self.0.spend(Self::MEMORY, now).unwrap_or(u32::MAX);
+        now + doubled(Self::FIRST, earlier).min(Self::LONGEST)
+    }
+}
+
+/// Nothing for the first restart, then `first`, then twice that, and so on.
+fn doubled(first: Duration, earlier: u32) -> Duration {
+    let factor = earlier.checked_sub(1).map_or(0, |doublings| 2u32.saturating_pow(doublings));
+    first.saturating_mul(factor)
 }

@@ -1,0 +1,115 @@
+//! The daemon's side of the pair: it restarts the guardian, and leaves when nothing needs it.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::Child;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::linux;
+use crate::signals::wait_readable;
+use crate::site::{Mandate, Role, Site};
+use crate::supervisor::Backoff;
+
+/// This process, as the daemon of a site.
+#[derive(Clone)]
+pub struct Daemon(Arc<Shared>);
+
+/// The daemon stays for as long as one of these exists.
+pub struct Demand(Daemon);
+
+struct Shared {
+    site: Site,
+    mandate: Mandate,
+    guardian: Mutex<UnixStream>,
+    demands: watch::Sender<usize>,
+}
+
+impl Daemon {
+    /// Call this first in a process that was started with [`Site::daemon_args`].
+    pub fn inherit(site: Site) -> io::Result<Self> {
+        linux::set_name(c"nbs-runtime");
+        linux::raise_file_limit()?;
+        let (mandate, link) = Mandate::inherit()?;
+        let (guardian, demands) = (Mutex::new(link), watch::Sender::new(0));
+        Ok(Self(Arc::new(Shared { site, mandate, guardian, demands })))
+    }
+
+    pub fn demand(&self) -> Demand {
+        self.0.demands.send_if_modified(|count| {
+            *count += 1;
+            false
+        });
+        Demand(self.clone())
+    }
+
+    /// Keeps a guardian alive until there is no demand and no client, then dismisses it.
+    /// The process must exit when this returns.
+    pub async fn run(&self) -> io::Result<()> {
+        tokio::select! {
+            failed = self.keep_guardian() => return failed,
+            () = self.until_unwanted() => {}
+        }
+        // A client that slips in now is not accepted, so it tries again and starts a new pair.
+        self.0.site.close_to_clients();
+        let mut guardian = self.0.guardian.lock();
+        guardian.write_all(&[0])?;
+        guardian.read_to_end(&mut Vec::new()).map(drop)
+    }
+
+    pub(crate) fn listener(&self) -> io::Result<UnixListener> {
+        self.0.mandate.listener.try_clone()
+    }
+
+    /// The request is lost, and the listener closed, if the guardian dies first.
+    pub(crate) fn fork_holder(&self, listener: BorrowedFd, dir: BorrowedFd) -> io::Result<()> {
+        linux::send_descriptors(&self.0.guardian.lock(), [listener, dir])
+    }
+
+    async fn until_unwanted(&self) {
+        let mut demands = self.0.demands.subscribe();
+        let has_caller = || {
+            let queue = [Some(self.0.mandate.listener.as_fd())];
+            matches!(wait_readable(queue, Some(Instant::now())), Ok([true]))
+        };
+        let _ = demands.wait_for(|&count| count == 0 && !has_caller()).await;
+    }
+
+    async fn keep_guardian(&self) -> io::Result<()> {
+        let mut backoff = Backoff::default();
+        let mut child: Option<Child> = None;
+        loop {
+            self.until_guardian_dies().await?;
+            if let Some(mut dead) = child.take() {
+                dead.wait()?;
+            }
+            tokio::time::sleep_until(backoff.next(Instant::now()).into()).await;
+            match self.0.site.start(Role::Guardian, &self.0.mandate) {
+                Ok((started, link)) => {
+                    tracing::warn!("the guardian died and was restarted");
+                    (child, *self.0.guardian.lock()) = (Some(started), link);
+                }
+                Err(error) => tracing::error!("cannot restart the guardian: {error}"),
+            }
+        }
+    }
+
+    /// The guardian never writes, so its link is readable only once it has closed.
+    async fn until_guardian_dies(&self) -> io::Result<()> {
+        let link = self.0.guardian.lock().try_clone()?;
+        linux::until_readable(link.into()).await
+    }
+}
+
+impl Drop for Demand {
+    fn drop(&mut self) {
+        self.0.0.demands.send_if_modified(|count| {
+            *count -= 1;
+            *count == 0
+        });
+    }
+}

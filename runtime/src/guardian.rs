@@ -1,0 +1,139 @@
+//! The small process that forks the holders, kills what a dead holder left, and restarts the daemon.
+//!
+//! It has one thread and little memory, so a holder costs a fork and a few pages.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+use signal_hook::consts::SIGCHLD;
+
+use crate::holder;
+use crate::linux::{self, Side};
+use crate::signals::{Signals, wait_readable};
+use crate::site::{Mandate, Role, Site};
+use crate::supervisor::Backoff;
+
+/// How long a new holder is kept waiting for the strays of a dead one to die.
+const STRAY_PATIENCE: Duration = Duration::from_secs(1);
+
+struct Guardian {
+    site: Site,
+    mandate: Mandate,
+    daemon: Daemon,
+    /// Only a daemon that we started is our child.
+    daemon_pid: Option<Pid>,
+    backoff: Backoff,
+    holders: HashSet<Pid>,
+    child_exits: Signals,
+}
+
+enum Daemon {
+    Linked(UnixStream),
+    Due(Instant),
+}
+
+/// Why this process is a guardian no longer.
+enum End {
+    Dismissed,
+    /// We are the child of a fork, with a holder's listening socket and directory.
+    Forked([OwnedFd; 2]),
+}
+
+/// The body of the guardian process, and of each holder that is forked from it.
+pub fn run(site: Site) -> io::Result<()> {
+    linux::set_name(c"nbs-guardian");
+    linux::adopt_orphans()?;
+    // Whoever started us stands in for the daemon. If it is not one, it hangs up at once.
+    let (mandate, link) = Mandate::inherit()?;
+    let mut guardian = Guardian {
+        site: site.clone(),
+        mandate,
+        daemon: Daemon::Linked(link),
+        daemon_pid: None,
+        backoff: Backoff::default(),
+        holders: HashSet::new(),
+        child_exits: Signals::new(&[SIGCHLD])?,
+    };
+    match guardian.serve()? {
+        End::Dismissed => Ok(()),
+        End::Forked([listener, dir]) => {
+            // A holder must not keep the lock, or nobody could tell that the pair had died.
+            drop(guardian);
+            holder::run(&site, listener.into(), dir)
+        }
+    }
+}
+
+impl Guardian {
+    fn serve(&mut self) -> io::Result<End> {
+        loop {
+            let (link, due) = match &self.daemon {
+                Daemon::Linked(link) => (Some(link), None),
+                Daemon::Due(at) => (None, Some(*at)),
+            };
+            let sources = [Some(self.child_exits.as_fd()), link.map(AsFd::as_fd)];
+            let [_, has_request] = wait_readable(sources, due)?;
+            let request = link.filter(|_| has_request).map(linux::receive_descriptors);
+            self.clear_up();
+            match request {
+                Some(Ok(Some(descriptors))) => match linux::fork() {
+                    Ok(Side::Child) => return Ok(End::Forked(descriptors)),
+                    Ok(Side::Parent(holder)) => _ = self.holders.insert(holder),
+                    Err(error) => eprintln!("guardian: cannot fork a holder: {error}"),
+                },
+                Some(Ok(None)) => return Ok(End::Dismissed),
+                Some(Err(_)) => self.daemon = Daemon::Due(self.backoff.next(Instant::now())),
+                None if due.is_none_or(|due| due > Instant::now()) => {}
+                // With its directory deleted, nobody could reach a daemon.
+                None if !self.site.dir.exists() => return Ok(End::Dismissed),
+                None => self.start_daemon(),
+            }
+        }
+    }
+
+    fn start_daemon(&mut self) {
+        self.daemon = match self.site.start(Role::Daemon, &self.mandate) {
+            Ok((child, link)) => {
+                self.daemon_pid = Some(Pid::from_raw(child.id() as i32));
+                Daemon::Linked(link)
+            }
+            Err(error) => {
+                eprintln!("guardian: cannot start {}: {error}", self.site.program.display());
+                Daemon::Due(self.backoff.next(Instant::now()))
+            }
+        };
+    }
+
+    /// Any child that is neither a holder nor the daemon came to us from one that died.
+    fn clear_up(&mut self) {
+        let deadline = Instant::now() + STRAY_PATIENCE;
+        while self.reap() {
+            let is_stray = |pid: &Pid| !self.holders.contains(pid) && self.daemon_pid != Some(*pid);
+            let killed =
+                linux::own_children().filter(is_stray).map(|pid| kill(pid, Signal::SIGKILL));
+            if killed.filter(Result::is_ok).count() > 0 {
+                let _ = wait_readable([Some(self.child_exits.as_fd())], Some(deadline));
+            }
+        }
+    }
+
+    /// Says whether a child ended that may have left processes behind.
+    fn reap(&mut self) -> bool {
+        self.child_exits.clear();
+        let mut may_have_strays = false;
+        while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG))
+            && let Some(pid) = status.pid()
+        {
+            self.daemon_pid.take_if(|daemon| *daemon == pid);
+            let was_holder = self.holders.remove(&pid);
+            may_have_strays |= !(was_holder && status == WaitStatus::Exited(pid, 0));
+        }
+        may_have_strays
+    }
+}

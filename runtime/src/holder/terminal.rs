@@ -1,0 +1,96 @@
+//! One incarnation's PTY. Each gets a fresh one, as a reused one would hand on stale input.
+
+use std::collections::VecDeque;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::process::Command;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::PollFlags;
+use nix::unistd::Pid;
+use portable_pty::{PtyPair, PtySize, native_pty_system};
+
+use super::protocol::{Launch, Size};
+use crate::linux;
+
+/// Input that a child has not read is kept up to this much.
+const MAX_BACKLOG: usize = 1 << 20;
+
+pub struct Terminal {
+    /// With the child's end held open too, the master never hangs up under a living child.
+    pty: PtyPair,
+    master: File,
+    backlog: VecDeque<u8>,
+}
+
+impl Terminal {
+    pub fn open(size: Size) -> io::Result<Self> {
+        let pty = native_pty_system().openpty(size.into()).map_err(io::Error::other)?;
+        let master = linux::descriptor_of(&*pty.master)?;
+        fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(Self { pty, master, backlog: VecDeque::new() })
+    }
+
+    /// portable-pty's own spawn hides a failed exec and swaps a missing directory for `$HOME`.
+    pub fn spawn(&self, launch: &Launch) -> io::Result<Pid> {
+        let path = self.pty.master.tty_name().ok_or(io::ErrorKind::NotFound)?;
+        let tty = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .custom_flags(OFlag::O_NOCTTY.bits())
+            .open(path)?;
+        let mut command = Command::new(&launch.program);
+        command.args(&launch.args).current_dir(&launch.cwd);
+        command.env_clear().envs(launch.environment.iter());
+        for (name, value) in &launch.overrides {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty);
+        let child = linux::in_new_session(&mut command, linux::Terminal::StandardInput).spawn()?;
+        Ok(Pid::from_raw(child.id() as i32))
+    }
+
+    pub fn resize(&self, size: Size) {
+        let _ = self.pty.master.resize(size.into());
+    }
+
+    /// Takes what the child has written so far, up to the size of the buffer.
+    pub fn read<'a>(&mut self, buffer: &'a mut [u8]) -> &'a [u8] {
+        let count = self.master.read(buffer).unwrap_or(0);
+        &buffer[..count]
+    }
+
+    /// Says whether the bytes were taken.
+    pub fn write(&mut self, bytes: &[u8]) -> bool {
+        let has_room = self.backlog.is_empty() || self.backlog.len() + bytes.len() <= MAX_BACKLOG;
+        if has_room {
+            self.backlog.extend(bytes);
+            self.flush();
+        }
+        has_room
+    }
+
+    pub fn flush(&mut self) {
+        while !self.backlog.is_empty()
+            && let Ok(count @ 1..) = self.master.write(self.backlog.as_slices().0)
+        {
+            self.backlog.drain(..count);
+        }
+    }
+
+    pub fn interest(&self) -> (BorrowedFd<'_>, PollFlags) {
+        let writing = if self.backlog.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
+        (self.master.as_fd(), PollFlags::POLLIN | writing)
+    }
+}
+
+impl From<Size> for PtySize {
+    fn from(Size { columns, rows }: Size) -> Self {
+        Self { cols: columns, rows, ..Self::default() }
+    }
+}

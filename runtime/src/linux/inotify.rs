@@ -1,0 +1,89 @@
+//! Changes to directories.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::path::Path;
+
+use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, InotifyEvent};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub type WatchId = nix::sys::inotify::WatchDescriptor;
+
+const CHANGES: Flags = Flags::IN_MODIFY
+    .union(Flags::IN_CREATE)
+    .union(Flags::IN_DELETE)
+    .union(Flags::IN_MOVE)
+    .union(Flags::IN_MOVE_SELF)
+    .union(Flags::IN_ONLYDIR);
+
+/// One directory, for a program that blocks.
+pub struct DirWatch(Inotify);
+
+/// Any number of directories, for tokio.
+pub struct Notifier(AsyncFd<DirWatch>);
+
+pub enum Notice {
+    File(WatchId, OsString),
+    /// The directory was deleted or moved.
+    Gone(WatchId),
+    /// Notices were dropped.
+    Overflow,
+}
+
+impl DirWatch {
+    pub fn new(dir: &Path) -> io::Result<Self> {
+        let watch = Self::empty()?;
+        watch.0.add_watch(dir, CHANGES)?;
+        Ok(watch)
+    }
+
+    /// Forgets the changes so far. The descriptor is readable again at the next one.
+    pub fn clear(&self) {
+        while self.0.read_events().is_ok() {}
+    }
+
+    fn empty() -> io::Result<Self> {
+        Ok(Self(Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK)?))
+    }
+}
+
+impl AsFd for DirWatch {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl AsRawFd for DirWatch {
+    fn as_raw_fd(&self) -> RawFd {
+        self.as_fd().as_raw_fd()
+    }
+}
+
+impl Notifier {
+    pub fn new() -> io::Result<Self> {
+        let watch = DirWatch::empty()?;
+        // SAFETY: `watch` owns its descriptor and never replaces it.
+        Ok(Self(unsafe { AsyncFd::register_with_interest(watch, Interest::READABLE) }?))
+    }
+
+    /// A directory that is watched already keeps its id.
+    pub fn add(&self, dir: &Path) -> io::Result<WatchId> {
+        Ok(self.0.get_ref().0.add_watch(dir, CHANGES)?)
+    }
+
+    pub fn remove(&self, id: WatchId) {
+        let _ = self.0.get_ref().0.rm_watch(id);
+    }
+
+    pub async fn next(&self) -> io::Result<impl Iterator<Item = Notice>> {
+        let events =
+            self.0.async_io(Interest::READABLE, |watch| Ok(watch.0.read_events()?)).await?;
+        Ok(events.into_iter().map(|InotifyEvent { wd, mask, name, .. }| match name {
+            _ if mask.contains(Flags::IN_Q_OVERFLOW) => Notice::Overflow,
+            Some(name) => Notice::File(wd, name),
+            None => Notice::Gone(wd),
+        }))
+    }
+}

@@ -1,0 +1,21 @@
+//! Everything that only Linux has, and all of this crate's `unsafe`.
+
+#![allow(unsafe_code)]
+
+mod inotify;
+mod process;
+mod procfs;
+mod socket;
+
+pub use inotify::DirWatch;
+pub(crate) use inotify::{Notice, Notifier, WatchId};
+pub use process::raise_file_limit;
+pub(crate) use process::{
+    Side, Terminal, adopt_orphans, descriptor_of, fork, fork_sibling, in_new_session, leave_fork,
+    own_program, set_name,
+};
+pub(crate) use procfs::{await_exit, kill_marked, own_children};
+pub use procfs::{children_of, command_line, parent_of};
+pub(crate) use socket::{
+    connect, is_own_user, listen, receive_descriptors, send_descriptors, until_readable,
+};

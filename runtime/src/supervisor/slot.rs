@@ -1,0 +1,82 @@
+//! A name for an actor whose address changes with each restart.
+
+use std::sync::Arc;
+
+use actix::dev::ToEnvelope;
+use actix::{Actor, Addr, Handler, MailboxError, Message};
+use tokio::sync::watch;
+
+/// Holds the address of whichever instance of a supervised actor is running.
+pub struct Slot<A: Actor>(Arc<watch::Sender<Occupant<A>>>);
+
+struct Occupant<A: Actor> {
+    address: Option<Addr<A>>,
+    starts: u32,
+}
+
+impl<A: Actor> Slot<A> {
+    pub fn new() -> Self {
+        Self(Arc::new(watch::Sender::new(Occupant { address: None, starts: 0 })))
+    }
+
+    /// Drops the message if the actor is down: one that starts must catch up by itself.
+    pub fn tell<M>(&self, message: M)
+    where
+        M: Message<Result: Send> + Send,
+        A: Handler<M, Context: ToEnvelope<A, M>>,
+    {
+        if let Some(address) = &self.0.borrow().address {
+            address.do_send(message);
+        }
+    }
+
+    /// Waits for the actor to run, and then for its answer.
+    pub async fn ask<M>(&self, message: M) -> Result<M::Result, MailboxError>
+    where
+        M: Message<Result: Send> + Send + 'static,
+        A: Handler<M, Context: ToEnvelope<A, M>>,
+    {
+        let mut changes = self.0.subscribe();
+        let occupied = changes.wait_for(|occupant| occupant.address.is_some()).await;
+        let address = occupied.ok().and_then(|occupant| occupant.address.clone());
+        address.ok_or(MailboxError::Closed)?.send(message).await
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.0.borrow().address.is_some()
+    }
+
+    pub fn restarts(&self) -> u32 {
+        self.0.borrow().starts.saturating_sub(1)
+    }
+
+    /// Waits until the actor is running and has been restarted more than `restarts` times.
+    pub async fn restarted_after(&self, restarts: u32) {
+        let is_new = |now: &Occupant<A>| now.address.is_some() && now.starts > restarts + 1;
+        let _ = self.0.subscribe().wait_for(is_new).await;
+    }
+
+    pub(super) fn occupy(&self, address: Addr<A>) {
+        self.0.send_modify(|occupant| {
+            occupant.address = Some(address);
+            occupant.starts += 1;
+        });
+    }
+
+    /// An instance whose supervisor died can outlast the start of its successor.
+    pub(super) fn vacate(&self, address: &Addr<A>) {
+        self.0.send_if_modified(|occupant| occupant.address.take_if(|a| a == address).is_some());
+    }
+}
+
+impl<A: Actor> Clone for Slot<A> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<A: Actor> Default for Slot<A> {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,3 +1,28 @@
 //! The actors of a team, its spec and the control protocol.
+//!
+//! ```text
+//! root (one_for_one)
+//! ├─ control server
+//! └─ team (one_for_one)
+//!    ├─ chat, bus
+//!    ├─ team                     supervises the members' processes, by the spec
+//!    └─ member (rest_for_one)    session, agent, sidecar
+//! ```
+//!
+//! Any actor may be restarted at any time. Each catches up when it starts, from the files, from
+//! its holder or from the actors before it, and no process notices.
 
+mod agent;
+mod backend;
+mod bus;
+mod chat;
+pub mod events;
+pub mod home;
+pub mod protocol;
+pub mod runtime;
+mod service;
+pub mod session;
+mod sidecar;
 pub mod spec;
+pub mod status;
+mod team;

@@ -3,6 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use nbs_actors::spec::SpecError;
+
+use crate::style::Palette;
+
 /// What every command returns.
 pub type Outcome = Result<ExitCode, Failure>;
 
@@ -29,7 +33,12 @@ impl Failure {
             let _ = usage.print();
             return if usage.use_stderr() { self.code.into() } else { ExitCode::SUCCESS };
         }
-        let _ = writeln!(io::stderr(), "error: {:#}", self.error);
+        let _ = match self.error.downcast_ref::<SpecError>() {
+            Some(faults) => {
+                writeln!(io::stderr(), "{}", faults.render(Palette::of(&io::stderr()).is_on))
+            }
+            None => writeln!(io::stderr(), "error: {:#}", self.error),
+        };
         self.code.into()
     }
 

@@ -5,7 +5,11 @@
 
 mod bus;
 mod chat;
+mod client;
 mod failure;
+mod hook;
+mod style;
+mod team;
 mod tools;
 
 use std::process::ExitCode;

@@ -8,7 +8,10 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 use clap::{CommandFactory, Parser};
 
+use nbs_actors::home::{GUARDIAN_FLAG, Home, RUNTIME_FLAG};
+
 use crate::failure::{Failure, INVALID, Outcome};
+use crate::team::{self, legacy};
 
 /// A tool's command line. Its clap name is the name that it is called under.
 pub trait Run: Parser {
@@ -32,11 +35,33 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
 
 const TOOLS: &[Tool] = &[
     // One line per tool.
+    tool::<team::Command>("nbs-team"),
     tool::<crate::chat::Command>("nbs-chat"),
     tool::<crate::bus::Command>("nbs-bus"),
+    tool::<legacy::Check>("nbs-team-check"),
+    tool::<legacy::Status>("nbs-team-status"),
+    tool::<legacy::Kill>("nbs-team-kill"),
+    tool::<legacy::Kick>("nbs-kick-agent"),
+    tool::<legacy::RestartSidecars>("nbs-sidecar-restart"),
+    tool::<crate::hook::Command>("nbs-hook"),
 ];
 
 pub fn run(mut args: Vec<OsString>) -> Outcome {
+    match &args[..] {
+        [program, flag, home] if flag == GUARDIAN_FLAG => {
+            nbs_runtime::guardian::run(Home::at(home).site(program.into()))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        [program, flag, home] if flag == RUNTIME_FLAG => {
+            nbs_actors::runtime::run(
+                &Home::at(home),
+                program.into(),
+                TOOLS.iter().map(|tool| tool.name),
+            )?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        _ => {}
+    }
     let called_as = args.first().and_then(|path| Path::new(path).file_name()?.to_str());
     if let Some(tool) = called_as.and_then(find) {
         return (tool.run)(args);

@@ -15,7 +15,7 @@ pub struct TeamSpec {
     pub goal: Option<String>,
     /// The handle of the person in charge.
     pub operator: String,
-    /// The supervisor at the top, which has the team's name.
+    /// The supervisor at the top, whose name is `team:<name>`.
     pub top: GroupSpec,
     /// In the order of the file.
     pub agents: Vec<AgentSpec>,

@@ -165,7 +165,8 @@ impl<'a> Holder<'a> {
             return;
         }
         let spawned = Terminal::open(self.size).and_then(|new| Ok((new.spawn(&launch)?, new)));
-        self.status = Status { incarnation, life: Life::Unborn, log_start: self.log.end() };
+        self.status =
+            Status { incarnation, life: Life::Unborn, output: self.log.end()..self.log.end() };
         self.has_draft = false;
         match spawned {
             Ok((pid, terminal)) => {
@@ -245,6 +246,7 @@ impl<'a> Holder<'a> {
 
     fn report(&mut self, life: Life) {
         self.status.life = life;
+        self.status.output.end = self.log.end();
         self.notify(&Notice::Status(self.status.clone()));
     }
 

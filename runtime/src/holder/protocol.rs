@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -95,8 +96,8 @@ pub enum Typed {
 pub struct Status {
     pub incarnation: u64,
     pub life: Life,
-    /// Where this incarnation's output begins in the log.
-    pub log_start: u64,
+    /// This incarnation's part of the log, as of its last change of life.
+    pub output: Range<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,6 +133,12 @@ pub struct Size {
 /// Variables as `NAME=value`, each ended by NUL. It holds secrets, so `Debug` shows none of it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment(Arc<ByteBuf>);
+
+impl Life {
+    pub fn is_alive(&self) -> bool {
+        matches!(self, Self::Running { .. } | Self::Lingering { .. })
+    }
+}
 
 impl Size {
     pub const DEFAULT: Self = Self { columns: 120, rows: 40 };

@@ -1,6 +1,7 @@
 //! A name for an actor whose address changes with each restart.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use actix::dev::ToEnvelope;
 use actix::{Actor, Addr, Handler, MailboxError, Message};
@@ -12,11 +13,16 @@ pub struct Slot<A: Actor>(Arc<watch::Sender<Occupant<A>>>);
 struct Occupant<A: Actor> {
     address: Option<Addr<A>>,
     starts: u32,
+    since: Instant,
 }
 
 impl<A: Actor> Slot<A> {
     pub fn new() -> Self {
-        Self(Arc::new(watch::Sender::new(Occupant { address: None, starts: 0 })))
+        Self(Arc::new(watch::Sender::new(Occupant {
+            address: None,
+            starts: 0,
+            since: Instant::now(),
+        })))
     }
 
     /// Drops the message if the actor is down: one that starts must catch up by itself.
@@ -50,6 +56,11 @@ impl<A: Actor> Slot<A> {
         self.0.borrow().starts.saturating_sub(1)
     }
 
+    /// The time since the last start.
+    pub fn uptime(&self) -> Duration {
+        self.0.borrow().since.elapsed()
+    }
+
     /// Waits until the actor is running and has been restarted more than `restarts` times.
     pub async fn restarted_after(&self, restarts: u32) {
         let is_new = |now: &Occupant<A>| now.address.is_some() && now.starts > restarts + 1;
@@ -60,6 +71,7 @@ impl<A: Actor> Slot<A> {
         self.0.send_modify(|occupant| {
             occupant.address = Some(address);
             occupant.starts += 1;
+            occupant.since = Instant::now();
         });
     }
 

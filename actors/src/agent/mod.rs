@@ -1,0 +1,187 @@
+//! The agent actor: it makes one member's process what the team wishes, and says what it is doing.
+
+mod launch;
+mod life;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix::prelude::*;
+use nbs_runtime::alarm::Alarm;
+use nbs_runtime::holder::Life;
+
+pub use life::{Condition, Stage, View, Wish};
+use life::{Lifecycle, Order, Turn};
+
+use crate::backend::{self, Backend, Reading};
+use crate::events::Event;
+use crate::session::{Observer, Process, Spawn, Stop, Subscribe};
+use crate::sidecar::Outlook;
+use crate::team::{Commons, Member, Report};
+
+pub struct Agent {
+    commons: Arc<Commons>,
+    member: Arc<Member>,
+    /// That of the running process, which a new spec may have outdated.
+    backend: Arc<dyn Backend>,
+    life: Lifecycle,
+    reported: Option<View>,
+    alarm: Alarm,
+}
+
+/// The wish or the environment has changed, or someone needs to hear again how things stand.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Reconsider;
+
+#[derive(Message)]
+#[rtype(result = "()")]
+struct Seen {
+    incarnation: u64,
+    reading: Reading,
+}
+
+impl Agent {
+    pub fn new(commons: Arc<Commons>, member: Arc<Member>) -> Self {
+        let backend = backend::of(&member.spec().process.program);
+        let life = Lifecycle::new(backend.converses(), Instant::now());
+        Self { commons, member, backend, life, reported: None, alarm: Alarm::default() }
+    }
+
+    fn subscribe(&self, ctx: &mut Context<Self>) {
+        let (backend, agent) = (Arc::clone(&self.backend), ctx.address());
+        let mut last = None;
+        let observer: Observer = Box::new(move |incarnation, screen| {
+            let seen = (incarnation, backend.read(screen));
+            if last.replace(seen.clone()).as_ref() != Some(&seen) {
+                agent.do_send(Seen { incarnation, reading: seen.1 });
+            }
+        });
+        let observer = self.backend.converses().then_some(observer);
+        self.member.session.tell(Subscribe { changes: ctx.address().recipient(), observer });
+    }
+
+    fn step(&mut self, ctx: &mut Context<Self>) {
+        let (wish, now) = (self.member.wish(), Instant::now());
+        let environment = self
+            .member
+            .environment
+            .lock()
+            .clone()
+            .or_else(|| self.commons.environment.lock().clone());
+        let has_environment = environment.is_some();
+        match (self.life.next_order(wish, has_environment), environment) {
+            (Some(Order::Launch(incarnation)), Some(environment)) => {
+                self.launch(incarnation, environment, ctx)
+            }
+            (Some(Order::Stop(grace)), _) => {
+                self.member
+                    .session
+                    .tell(Stop { grace: grace.unwrap_or(self.member.spec().shutdown) });
+            }
+            _ => {}
+        }
+
+        let Some(view) = self.life.view(wish, has_environment, now) else { return };
+        let reading = self.life.reading(wish).cloned();
+        self.member.sidecar.tell(Outlook {
+            incarnation: view.incarnation,
+            reading,
+            backend: Arc::clone(&self.backend),
+        });
+        if self.reported.as_ref() != Some(&view) {
+            self.reported = Some(view.clone());
+            self.commons.team.tell(Report { agent: self.member.name.clone(), view });
+        }
+        self.alarm.set(self.life.deadline(now), ctx, Self::step);
+    }
+
+    fn spawn(&mut self, spawn: Spawn, ctx: &mut Context<Self>) {
+        if self.member.wish() == (Wish::Run { incarnation: spawn.incarnation }) {
+            self.member.session.tell(spawn);
+        } else {
+            self.life.cancel_launch();
+            self.step(ctx);
+        }
+    }
+
+    /// Mail that was offered to a turn counts as received only once that turn has ended.
+    fn note(&self, turn: Turn) {
+        let record = &self.commons.record;
+        record.edit_agent(&self.member.name, |agent| agent.is_mid_turn = turn == Turn::Began);
+        record.save_soon();
+        if turn == Turn::Ended {
+            let (chat, handle) = (self.commons.id.chat(), self.member.handle.clone());
+            self.commons.mail_lane.detach(move || {
+                chat.confirm(&handle, u64::MAX).unwrap_or_else(|error| tracing::warn!("{error}"));
+            });
+        }
+    }
+
+    /// The first to find a copy of the environment lends it to members whose holders are gone.
+    fn inherit_environment(&self, process: &Process) {
+        let Some(kept) = &process.environment else { return };
+        self.member.environment.lock().get_or_insert_with(|| kept.clone());
+        let mut shared = self.commons.environment.lock();
+        if shared.is_none() {
+            *shared = Some(kept.clone());
+            self.commons.members().iter().for_each(|member| member.agent.tell(Reconsider));
+        }
+    }
+}
+
+impl Actor for Agent {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.subscribe(ctx);
+    }
+}
+
+impl Handler<Reconsider> for Agent {
+    type Result = ();
+
+    fn handle(&mut self, _: Reconsider, ctx: &mut Context<Self>) {
+        self.reported = None;
+        self.step(ctx);
+    }
+}
+
+impl Handler<Process> for Agent {
+    type Result = ();
+
+    fn handle(&mut self, process: Process, ctx: &mut Context<Self>) {
+        self.inherit_environment(&process);
+        let (agent, incarnation) = (self.member.name.clone(), process.status.incarnation);
+        let is_unrecorded =
+            || self.commons.record.agent(&agent, |record| incarnation > record.written_off);
+        let event = match (self.life.status(), &process.status.life) {
+            (Some(known), _)
+                if (known.incarnation, &known.life) == (incarnation, &process.status.life) =>
+            {
+                None
+            }
+            (None, &Life::Running { pid }) => Some(Event::Adopted { agent, pid }),
+            (Some(_), &Life::Running { pid }) => Some(Event::Started { agent, pid }),
+            (known, Life::Ended(ending)) if known.is_some() || is_unrecorded() => {
+                Some(Event::Exited { agent, ending: ending.clone() })
+            }
+            _ => None,
+        };
+        self.life.observe(process.holder_pid, process.status, Instant::now());
+        self.step(ctx);
+        event.into_iter().for_each(|event| self.commons.journal.record(event));
+    }
+}
+
+impl Handler<Seen> for Agent {
+    type Result = ();
+
+    fn handle(&mut self, Seen { incarnation, reading }: Seen, ctx: &mut Context<Self>) {
+        if let Some(turn) = self.life.see(incarnation, reading, self.member.wish(), Instant::now())
+        {
+            self.note(turn);
+        }
+        self.step(ctx);
+    }
+}

@@ -1,0 +1,102 @@
+//! Claude Code's own files: its transcripts, and the one key that we may write for it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::backend::Occasion;
+
+/// Claude Code breaks a lock of this age, and so do we.
+const STALE_LOCK: Duration = Duration::from_secs(10);
+const LOCK_RETRY: Duration = Duration::from_millis(20);
+
+pub struct State {
+    /// `~/.claude`.
+    dir: PathBuf,
+    /// `~/.claude.json`.
+    file: PathBuf,
+}
+
+/// Claude Code's lock on its state file, which is a directory.
+struct Lock(PathBuf);
+
+#[derive(Deserialize)]
+struct TranscriptLine {
+    r#type: String,
+}
+
+impl State {
+    pub fn of(occasion: &Occasion) -> anyhow::Result<Self> {
+        if let Some(dir) = occasion.variable("CLAUDE_CONFIG_DIR") {
+            return Ok(Self { dir: dir.into(), file: dir.join(".claude.json") });
+        }
+        let home = occasion.variable("HOME").context("HOME is not set")?;
+        Ok(Self { dir: home.join(".claude"), file: home.join(".claude.json") })
+    }
+
+    /// A conversation can be resumed once its transcript has a prompt in it.
+    pub fn can_resume(&self, id: &str) -> bool {
+        let is_prompt = |line: Vec<u8>| {
+            serde_json::from_slice(&line).is_ok_and(|line: TranscriptLine| line.r#type == "user")
+        };
+        let projects = fs::read_dir(self.dir.join("projects")).into_iter().flatten().flatten();
+        let mut transcripts = projects
+            .filter_map(|project| File::open(project.path().join(format!("{id}.jsonl"))).ok());
+        transcripts
+            .any(|file| BufReader::new(file).split(b'\n').map_while(Result::ok).any(is_prompt))
+    }
+
+    /// Records what the answer to its trust dialog would.
+    pub fn trust(&self, folder: &Path) -> anyhow::Result<()> {
+        let folder = fs::canonicalize(folder)?.to_string_lossy().into_owned();
+        let record = || {
+            if self.read()?["projects"][&folder]["hasTrustDialogAccepted"] == true {
+                return anyhow::Ok(());
+            }
+            let _lock = Lock::take(self.file.with_added_extension("lock"))?;
+            let mut state = self.read()?;
+            let project = ["projects", &folder].into_iter().try_fold(&mut state, |object, key| {
+                Some(object.as_object_mut()?.entry(key).or_insert(json!({})))
+            });
+            let project = project
+                .and_then(Value::as_object_mut)
+                .context("its layout is not one that we know")?;
+            project.insert("hasTrustDialogAccepted".into(), true.into());
+            let target = fs::canonicalize(&self.file).unwrap_or(self.file.clone());
+            Ok(nbs_store::file::replace(&target, &serde_json::to_vec_pretty(&state)?)?)
+        };
+        record().with_context(|| format!("cannot record trust in {}", self.file.display()))
+    }
+
+    fn read(&self) -> anyhow::Result<Value> {
+        match fs::read(&self.file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(json!({})),
+            bytes => Ok(serde_json::from_slice(&bytes?)?),
+        }
+    }
+}
+
+impl Lock {
+    fn take(path: PathBuf) -> std::io::Result<Self> {
+        for _ in 0..STALE_LOCK.div_duration_f32(LOCK_RETRY) as u32 {
+            match fs::create_dir(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    std::thread::sleep(LOCK_RETRY)
+                }
+                made => return made.map(|()| Self(path)),
+            }
+        }
+        Ok(Self(path))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.0);
+    }
+}

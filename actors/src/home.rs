@@ -1,0 +1,170 @@
+//! Where things are: a user's `NBS_HOME`, and a project's `.nbs/`.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use anyhow::{Context, ensure};
+use nbs_runtime::site::Site;
+use nbs_runtime::watch::{Changes, watch};
+use nbs_store::bus::Bus;
+use nbs_store::chat::Chat;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// The arguments that make the program a guardian or a runtime. The home follows.
+pub const GUARDIAN_FLAG: &str = "--guardian";
+pub const RUNTIME_FLAG: &str = "--runtime";
+
+/// Everything per user. Two homes are two separate runtimes.
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TeamId {
+    /// The project's canonical path.
+    pub root: PathBuf,
+    pub name: String,
+}
+
+/// What a home keeps about one team. It is outside the project, so `git clean` cannot lose it.
+#[derive(Clone, Debug)]
+pub struct TeamDir(PathBuf);
+
+impl Home {
+    pub fn from_environment() -> anyhow::Result<Self> {
+        let named = env::var_os("NBS_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = named
+            .or_else(|| Some(env::home_dir()?.join(".nbs")))
+            .context("neither NBS_HOME nor HOME is set\nhelp: set NBS_HOME to a directory")?;
+        ensure!(
+            !path.as_os_str().as_bytes().contains(&b':'),
+            "{} cannot go on an agent's PATH, because of its `:`\nhelp: set NBS_HOME to another directory",
+            path.display()
+        );
+        Ok(Self(std::path::absolute(path)?))
+    }
+
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn site(&self, program: PathBuf) -> Site {
+        let args = |flag: &str| vec![flag.into(), self.0.clone().into()];
+        let (guardian_args, daemon_args) = (args(GUARDIAN_FLAG), args(RUNTIME_FLAG));
+        Site { dir: self.0.join("run"), program, guardian_args, daemon_args }
+    }
+
+    /// Links to the runtime's program under every tool name, first on each agent's PATH.
+    pub fn tools(&self) -> PathBuf {
+        self.0.join("run/bin")
+    }
+
+    pub fn team(&self, id: &TeamId) -> TeamDir {
+        TeamDir(self.project(&id.root).join(&id.name))
+    }
+
+    /// The teams that have ever been up in this project, by name.
+    pub fn teams_in(&self, root: &Path) -> Vec<TeamId> {
+        let mut names: Vec<_> = subdirectories(&self.project(root))
+            .filter(|dir| TeamDir(dir.clone()).exists())
+            .filter_map(|dir| Some(dir.file_name()?.to_str()?.to_owned()))
+            .collect();
+        names.sort();
+        names.into_iter().map(|name| TeamId { root: root.into(), name }).collect()
+    }
+
+    pub(crate) fn teams_that_are_up(&self) -> impl Iterator<Item = TeamDir> + use<> {
+        let projects = subdirectories(&self.0.join("teams"));
+        projects.flat_map(|project| subdirectories(&project)).map(TeamDir).filter(TeamDir::is_up)
+    }
+
+    fn project(&self, root: &Path) -> PathBuf {
+        self.0.join("teams").join(digest(root.as_os_str().as_bytes(), 8))
+    }
+}
+
+impl TeamId {
+    /// The name as it appears in the names of sessions.
+    pub fn tag(&self) -> String {
+        self.name.replace('.', "-")
+    }
+
+    pub fn project_dir(&self) -> PathBuf {
+        self.root.join(".nbs")
+    }
+
+    pub fn chat(&self) -> Chat {
+        Chat::at(self.project_dir().join(format!("chat/{}.chat", self.name)))
+    }
+
+    pub fn bus(&self) -> Bus {
+        Bus::at(self.project_dir().join("events"))
+    }
+
+    /// The eight hex digits that name an agent's terminal session.
+    pub fn session_of(&self, agent: &str) -> String {
+        let parts = [self.root.as_os_str().as_bytes(), self.name.as_bytes(), agent.as_bytes()];
+        digest(&parts.join(&0), 4)
+    }
+
+    /// Watches a directory in `.nbs/`, which it makes if need be. A failure is logged.
+    pub(crate) fn watch(&self, dir: &Path) -> Option<Changes> {
+        let made = self.create_project_dir().and_then(|()| fs::create_dir_all(dir));
+        let watched = made.and_then(|()| watch(dir));
+        watched.inspect_err(|error| tracing::error!("cannot watch {}: {error}", dir.display())).ok()
+    }
+
+    /// Makes `.nbs/`, which keeps itself out of git, in a project that still exists.
+    pub(crate) fn create_project_dir(&self) -> io::Result<()> {
+        fs::metadata(&self.root)?;
+        fs::create_dir_all(self.project_dir())?;
+        let ignore = self.project_dir().join(".gitignore");
+        if ignore.exists() { Ok(()) } else { fs::write(ignore, "*\n") }
+    }
+}
+
+impl TeamDir {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn exists(&self) -> bool {
+        self.spec_file().exists()
+    }
+
+    /// True from `up` to the end of `down`, through reboots too.
+    pub fn is_up(&self) -> bool {
+        self.up_marker().exists()
+    }
+
+    /// The agent's session directory, with its output log.
+    pub fn agent(&self, name: &str) -> PathBuf {
+        self.0.join("agents").join(name)
+    }
+
+    pub(crate) fn spec_file(&self) -> PathBuf {
+        self.0.join("spec.json")
+    }
+
+    pub(crate) fn state_file(&self) -> PathBuf {
+        self.0.join("state.json")
+    }
+
+    pub(crate) fn up_marker(&self) -> PathBuf {
+        self.0.join("up")
+    }
+}
+
+/// The first `length` bytes of a SHA-256, in hex.
+pub(crate) fn digest(bytes: &[u8], length: usize) -> String {
+    Sha256::digest(bytes).iter().take(length).map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn subdirectories(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}

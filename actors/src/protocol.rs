@@ -1,0 +1,134 @@
+//! What the commands ask of the runtime, and what it answers.
+
+use nbs_runtime::control;
+use nbs_runtime::holder::{Environment, Size};
+use serde::{Deserialize, Serialize};
+
+use crate::home::TeamId;
+use crate::session::Frame;
+use crate::spec::TeamSpec;
+use crate::status::TeamStatus;
+
+pub struct Control;
+
+impl control::Protocol for Control {
+    const VERSION: u32 = 1;
+    type Request = Request;
+    type Response = Result<Response, Refusal>;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by `Up`.
+    Up {
+        team: TeamId,
+        spec: Box<TeamSpec>,
+        environment: Environment,
+    },
+    Team(TeamId, TeamRequest),
+    Agent {
+        team: TeamId,
+        agent: String,
+        request: AgentRequest,
+    },
+    /// Of every team that is up. Answered by `Sidecars`.
+    RestartSidecars {
+        handle: Option<String>,
+        session_name: Option<String>,
+    },
+}
+
+/// Each is answered by `Done` once it is carried out, except where it says otherwise.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TeamRequest {
+    /// Answered by `Status`.
+    Status,
+    Pause,
+    Resume,
+    Down,
+    Kill,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum AgentRequest {
+    /// `Start`, `Stop` and `Kick` are answered by `Status`.
+    Start,
+    Stop,
+    Kick(Memory),
+    /// The client then sends [`Keyboard`] messages, and gets a `Frame` for each change.
+    Attach(Size),
+    /// What the agent's CLI gave its hook. Answered by `HookOutput`, for which the client sends
+    /// `()` once it has printed it.
+    Hook(String),
+    /// Answered by `Wake` when the agent should start a turn, or by `Done` if another waits.
+    AwaitWake,
+}
+
+/// What becomes of a conversation in a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Memory {
+    Keep,
+    Fresh,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Keyboard {
+    Keys(#[serde(with = "serde_bytes")] Vec<u8>),
+    Resize(Size),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Response {
+    Done,
+    Up {
+        status: Box<TeamStatus>,
+        changes: Changes,
+        not_started: Vec<String>,
+    },
+    Status(Box<TeamStatus>),
+    /// The names of their sessions.
+    Sidecars(Vec<String>),
+    Frame(Frame),
+    HookOutput(String),
+    Wake(String),
+}
+
+/// What an `up` did to a team that was up already.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub was_up: bool,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub restarted: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Refusal {
+    #[error("team `{0}` is down\nhelp: `nbs-team up` starts it")]
+    NotUp(String),
+    #[error("the team has no agent `{name}`\nhelp: its agents are {}", .known.join(", "))]
+    NoSuchAgent { name: String, known: Vec<String> },
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Request {
+    /// Whether it may be sent again when the runtime died before it answered.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self, Self::Agent { request: AgentRequest::Kick(Memory::Fresh), .. })
+    }
+}
+
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(format!("{error:#}"))
+    }
+}
+
+impl From<actix::MailboxError> for Refusal {
+    fn from(_: actix::MailboxError) -> Self {
+        Self::Failed(
+            "a part of the runtime restarted during the command\nhelp: run it again".into(),
+        )
+    }
+}

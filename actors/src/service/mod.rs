@@ -1,0 +1,130 @@
+//! What the runtime does for each request on its control socket.
+
+mod attach;
+mod teams;
+
+use std::sync::Arc;
+
+use nbs_runtime::control::{self, Caller};
+use nbs_runtime::supervisor::RestartChild;
+use tokio::sync::oneshot;
+
+pub use teams::Teams;
+
+use crate::protocol::{AgentRequest, Control, Refusal, Request, Response, TeamRequest};
+use crate::sidecar::{Bell, serve_hook};
+use crate::team::{Commons, Manner, Member};
+
+#[derive(Clone)]
+pub struct Service(pub Arc<Teams>);
+
+impl control::Service for Service {
+    type Protocol = Control;
+
+    async fn serve(&self, request: Request, caller: &mut Caller<Control>) {
+        let response = self.respond(request, caller).await;
+        let _ = caller.send(&response).await;
+    }
+}
+
+impl Service {
+    async fn respond(
+        &self,
+        request: Request,
+        caller: &mut Caller<Control>,
+    ) -> Result<Response, Refusal> {
+        let teams = &self.0;
+        match request {
+            Request::Up { team, spec, environment } => {
+                teams.up(team, Arc::from(spec), environment).await
+            }
+            Request::Team(team, request) => {
+                match request {
+                    TeamRequest::Status => return status(&*teams.get(&team)?).await,
+                    TeamRequest::Pause => teams.get(&team)?.set_paused(true).await?,
+                    TeamRequest::Resume => teams.get(&team)?.set_paused(false).await?,
+                    TeamRequest::Down => teams.down(&team, Manner::Graceful).await?,
+                    TeamRequest::Kill => teams.down(&team, Manner::AtOnce).await?,
+                }
+                Ok(Response::Done)
+            }
+            Request::Agent { team, agent, request } => {
+                let commons = teams.get(&team)?;
+                let known = || commons.members().iter().map(|member| member.name.clone()).collect();
+                let member = commons
+                    .member(&agent)
+                    .ok_or_else(|| Refusal::NoSuchAgent { name: agent, known: known() })?;
+                respond_for_agent(&commons, &member, request, caller).await
+            }
+            Request::RestartSidecars { handle, session_name } => {
+                let mut restarted = Vec::new();
+                for commons in teams.all() {
+                    for member in commons.members() {
+                        let name = format!("nbs-{}-{}", member.name, commons.id.tag());
+                        if handle.as_ref().is_none_or(|handle| *handle == member.name)
+                            && session_name.as_ref().is_none_or(|part| name.contains(part))
+                        {
+                            restart_sidecar(&member).await?;
+                            restarted.push(name);
+                        }
+                    }
+                }
+                Ok(Response::Sidecars(restarted))
+            }
+        }
+    }
+}
+
+async fn respond_for_agent(
+    commons: &Arc<Commons>,
+    member: &Arc<Member>,
+    request: AgentRequest,
+    caller: &mut Caller<Control>,
+) -> Result<Response, Refusal> {
+    match request {
+        AgentRequest::Start | AgentRequest::Kick(_)
+            if commons.record.read(|record| record.closing) =>
+        {
+            return Err(Refusal::NotUp(commons.id.name.clone()));
+        }
+        AgentRequest::Start => commons.start(member).await?,
+        AgentRequest::Stop => commons.stop(member).await?,
+        AgentRequest::Kick(memory) => commons.kick(member, memory).await?,
+        AgentRequest::Attach(size) => return attach::serve(member, size, caller).await,
+        AgentRequest::Hook(payload) => {
+            serve_hook(commons, member, &payload, caller).await?;
+            return Ok(Response::Done);
+        }
+        AgentRequest::AwaitWake => return await_wake(member, caller).await,
+    }
+    status(commons).await
+}
+
+async fn status(commons: &Commons) -> Result<Response, Refusal> {
+    Ok(Response::Status(Box::new(commons.status().await?)))
+}
+
+async fn restart_sidecar(member: &Member) -> Result<(), Refusal> {
+    member.sidecar.ask(crate::sidecar::Reconsider).await?;
+    let restarts = member.sidecar.restarts();
+    member.supervisor.ask(RestartChild(Member::SIDECAR.into())).await?;
+    member.sidecar.restarted_after(restarts).await;
+    Ok(())
+}
+
+async fn await_wake(member: &Member, caller: &mut Caller<Control>) -> Result<Response, Refusal> {
+    let rung = async {
+        // A sidecar that restarts drops its bells, and its successor needs them.
+        loop {
+            let (bell, rung) = oneshot::channel();
+            member.sidecar.ask(Bell(bell)).await?;
+            if let Ok(notice) = rung.await {
+                return Ok(notice.map_or(Response::Done, Response::Wake));
+            }
+        }
+    };
+    tokio::select! {
+        response = rung => response,
+        _hung_up = caller.receive::<()>() => Ok(Response::Done),
+    }
+}

@@ -1,0 +1,130 @@
+//! The teams that are up in this runtime.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use nbs_runtime::daemon::Daemon;
+use nbs_runtime::holder::Environment;
+use nbs_runtime::supervisor::{AddChildren, RemoveChild, Slot, Supervisor};
+use parking_lot::Mutex;
+
+use crate::events::Event;
+use crate::home::{Home, TeamDir, TeamId};
+use crate::protocol::{Changes, Refusal, Response};
+use crate::spec::TeamSpec;
+use crate::team::record::Applied;
+use crate::team::{Commons, Manner};
+
+pub struct Teams {
+    home: Home,
+    daemon: Daemon,
+    pub root: Slot<Supervisor>,
+    open: Mutex<HashMap<TeamId, Arc<Commons>>>,
+    /// One `up` or `down` at a time changes a team.
+    turns: Mutex<HashMap<TeamId, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+impl Teams {
+    /// Opens every team that the last runtime left up. Their actors start with the root.
+    pub fn recover(home: Home, daemon: Daemon) -> Arc<Self> {
+        let teams = Arc::new(Self {
+            home,
+            daemon,
+            root: Slot::new(),
+            open: Mutex::default(),
+            turns: Mutex::default(),
+        });
+        for dir in teams.home.teams_that_are_up() {
+            teams.reopen(&dir).unwrap_or_else(|error| tracing::error!("{error:#}"));
+        }
+        teams
+    }
+
+    pub fn get(&self, id: &TeamId) -> Result<Arc<Commons>, Refusal> {
+        self.open.lock().get(id).cloned().ok_or_else(|| Refusal::NotUp(id.name.clone()))
+    }
+
+    pub fn all(&self) -> Vec<Arc<Commons>> {
+        self.open.lock().values().cloned().collect()
+    }
+
+    pub async fn up(
+        &self,
+        id: TeamId,
+        spec: Arc<TeamSpec>,
+        environment: Environment,
+    ) -> Result<Response, Refusal> {
+        let turn = self.take_turn(&id).await;
+        if let Some(closing) =
+            self.get(&id).ok().filter(|team| team.record.read(|record| record.closing))
+        {
+            self.close(&closing).await?;
+        }
+        let (commons, changes, baseline) = match self.get(&id) {
+            Ok(commons) => {
+                commons.bind().context("the team is left as it was")?;
+                let (changes, baseline) = commons.apply(spec, environment).await?;
+                (commons, changes, baseline)
+            }
+            Err(_) => {
+                let commons =
+                    Commons::open(self.home.clone(), self.daemon.clone(), id.clone(), spec)?;
+                commons.bind()?;
+                let baseline = commons.prepare(environment).await?;
+                self.open.lock().insert(id, Arc::clone(&commons));
+                self.root.ask(AddChildren(vec![commons.as_child()])).await?;
+                (commons, Changes::default(), baseline)
+            }
+        };
+        drop(turn);
+        let not_started = commons.until_started(baseline).await?;
+        Ok(Response::Up { status: Box::new(commons.status().await?), changes, not_started })
+    }
+
+    pub async fn down(&self, id: &TeamId, manner: Manner) -> Result<(), Refusal> {
+        // Before waiting for a turn, so that a `kill` cuts short a `down` that is under way.
+        if let (Manner::AtOnce, Ok(commons)) = (manner, self.get(id)) {
+            commons.stop_all(manner).await?;
+        }
+        let _turn = self.take_turn(id).await;
+        let Ok(commons) = self.get(id) else { return Ok(()) };
+        commons.stop_all(manner).await?;
+        self.close(&commons).await
+    }
+
+    async fn close(&self, commons: &Commons) -> Result<(), Refusal> {
+        commons.close().await?;
+        self.open.lock().remove(&commons.id);
+        self.root.ask(RemoveChild(commons.child_name())).await?;
+        commons.release();
+        Ok(())
+    }
+
+    async fn take_turn(&self, id: &TeamId) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = Arc::clone(self.turns.lock().entry(id.clone()).or_default());
+        turn.lock_owned().await
+    }
+
+    fn reopen(self: &Arc<Self>, dir: &TeamDir) -> anyhow::Result<()> {
+        let Some(Applied { team: id, spec }) = Applied::load(&dir.spec_file())? else {
+            return Ok(());
+        };
+        let commons = Commons::open(self.home.clone(), self.daemon.clone(), id.clone(), spec)?;
+        // Its processes are ours to supervise even if the project has gone.
+        commons.bind().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        commons.journal.record(Event::Recovered { runtime_pid: std::process::id() });
+        self.open.lock().insert(id.clone(), Arc::clone(&commons));
+        if commons.record.read(|record| record.closing) {
+            let (teams, demand) = (Arc::clone(self), self.daemon.demand());
+            actix_rt::spawn(async move {
+                teams
+                    .down(&id, Manner::Graceful)
+                    .await
+                    .unwrap_or_else(|error| tracing::error!("{error}"));
+                drop(demand);
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! A screen that follows a session's log. Terminal bytes reach the runtime no other way, so a
+//! slow screen never slows the child.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+
+use nbs_runtime::holder::{Size, output_log};
+use nbs_runtime::log;
+
+use super::screen::{Output, Screen};
+
+/// A screen that is made late is rebuilt from no more than this.
+const MAX_REPLAY: u64 = 2 << 20;
+/// Other actors get a turn after this much.
+const CHUNK: usize = 16 << 10;
+const LAST_OUTPUT_BYTES: u64 = 32 << 10;
+const LAST_OUTPUT_LINES: usize = 8;
+
+pub struct Follower {
+    pub screen: Screen,
+    reader: log::Reader,
+    /// Queries before this offset had their answer, or gave up on it, long ago.
+    live_from: u64,
+    known_end: u64,
+}
+
+impl Follower {
+    /// Follows the output that starts at `history.start` and is live from `history.end`.
+    pub fn new(dir: &Path, size: Size, history: Range<u64>) -> Self {
+        let start = history.start.max(history.end.saturating_sub(MAX_REPLAY));
+        let reader = output_log(dir).reader(start);
+        Self { screen: Screen::new(size), reader, live_from: history.end, known_end: history.end }
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.reader.offset()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.offset() < self.known_end
+    }
+
+    /// Whether the replay is over.
+    pub fn is_live(&self) -> bool {
+        self.offset() >= self.live_from
+    }
+
+    pub fn grow_to(&mut self, end: u64) {
+        self.known_end = self.known_end.max(end);
+    }
+
+    /// Reads one chunk. `look` sees the screen at each live status report.
+    pub fn advance(&mut self, mut look: impl FnMut(&Screen)) -> io::Result<()> {
+        let (output, until) = match self.is_live() {
+            true => (Output::Live, self.known_end),
+            false => (Output::Replayed, self.live_from),
+        };
+        let mut buffer = [0; CHUNK];
+        let wanted = (until.saturating_sub(self.offset()) as usize).min(CHUNK);
+        let count = self.reader.read(&mut buffer[..wanted])?;
+        if count == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let mut rest = &buffer[..count];
+        while !rest.is_empty() {
+            let before = self.screen.report().cloned();
+            rest = self.screen.feed(rest, output);
+            if output == Output::Live && self.screen.report() != before.as_ref() {
+                look(&self.screen);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The last lines that this part of a session's log leaves on a screen.
+pub fn last_output(dir: &Path, part: Range<u64>) -> Vec<String> {
+    let start = part.start.max(part.end.saturating_sub(LAST_OUTPUT_BYTES));
+    let (mut reader, mut bytes) = (output_log(dir).reader(start), Vec::new());
+    let _ = reader.by_ref().take(part.end.saturating_sub(start)).read_to_end(&mut bytes);
+    if reader.offset() > part.end {
+        // It has been rotated away, and these bytes are later ones.
+        return Vec::new();
+    }
+    let mut screen = Screen::new(Size::DEFAULT);
+    screen.replay(&bytes);
+    let written = screen.lines().filter(|line| !line.is_empty());
+    let mut lines: Vec<String> = written.rev().take(LAST_OUTPUT_LINES).collect();
+    lines.reverse();
+    lines
+}

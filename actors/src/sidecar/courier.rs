@@ -1,0 +1,229 @@
+//! When and how an agent is woken, as a state machine. It does no I/O and reads no clock.
+//!
+//! Every keystroke follows from what the screen shows now, so a courier that has just been
+//! restarted carries on where the last one stopped, and no Enter is ever repeated blindly.
+
+use std::time::{Duration, Instant};
+
+/// Some CLIs take an Enter that follows a paste closely as part of it.
+const PASTE_PAUSE: Duration = Duration::from_millis(150);
+/// For a paste to show, or for a hook to confirm a wake.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// After a confirmation, the screen may still show idle for a moment.
+const SETTLE: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// When the agent should hear, if there is anything to hear.
+    pub due: Option<Instant>,
+    pub prompt: Prompt,
+    /// The CLI is waiting to be woken with nothing typed.
+    pub has_bell: bool,
+}
+
+/// What typing would reach.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Prompt {
+    /// It is down, paused, working, blocked or unfamiliar.
+    Closed,
+    /// A plain command's standard input.
+    Line,
+    Empty,
+    /// It holds our notice and nothing else.
+    Notice,
+    /// It holds a person's draft.
+    Draft,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Ring,
+    Paste,
+    Enter,
+    TypeLine,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// The last action's bytes were written.
+    Typed,
+    /// They were not, and are worth trying again after this long.
+    Refused(Duration),
+    /// The agent has what was due.
+    Heard,
+}
+
+#[derive(Debug, Default)]
+pub struct Courier {
+    attempt: Attempt,
+    /// Attempts in a row that came to nothing.
+    failures: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Attempt {
+    #[default]
+    None,
+    Typing(Action),
+    Pasted {
+        at: Instant,
+    },
+    Unconfirmed {
+        until: Instant,
+    },
+    Settling {
+        until: Instant,
+    },
+    Resting {
+        until: Instant,
+    },
+}
+
+impl Courier {
+    pub fn handle(&mut self, event: Event, now: Instant) {
+        use {Action::*, Attempt::*, Event::*};
+        self.attempt = match (self.attempt, event) {
+            (Typing(Paste), Typed) => Pasted { at: now },
+            (Typing(Enter | Ring), Typed) => Unconfirmed { until: now + PATIENCE },
+            (Typing(TypeLine), Typed) => None,
+            (Typing(_), Refused(wait)) => Resting { until: now + wait },
+            (_, Heard) => {
+                self.failures = 0;
+                Settling { until: now + SETTLE }
+            }
+            // The hook can be quicker than the holder's answer.
+            (other, Typed | Refused(_)) => other,
+        };
+    }
+
+    /// Any action must be followed by `Typed` or `Refused`.
+    pub fn step(&mut self, facts: Facts, now: Instant) -> Option<Action> {
+        use Attempt::*;
+        match self.attempt {
+            Pasted { at } if facts.prompt == Prompt::Notice && now >= at + PASTE_PAUSE => {
+                self.attempt = None
+            }
+            Pasted { at } if now >= at + PATIENCE => self.fail(now),
+            Unconfirmed { .. } if facts.due.is_none() => *self = Self::default(),
+            // A turn that began with no hook may yet read the chat by itself.
+            Unconfirmed { until } if now >= until && facts.prompt != Prompt::Closed => {
+                self.fail(now)
+            }
+            Settling { .. } if facts.prompt == Prompt::Closed => self.attempt = None,
+            Settling { until } | Resting { until } if now >= until => self.attempt = None,
+            _ => {}
+        }
+        let is_due = facts.due.is_some_and(|due| due <= now);
+        let action = match facts.prompt {
+            _ if self.attempt != None => return Option::None,
+            Prompt::Notice => Action::Enter,
+            Prompt::Empty | Prompt::Draft if is_due && facts.has_bell => Action::Ring,
+            Prompt::Empty if is_due => Action::Paste,
+            Prompt::Line if is_due => Action::TypeLine,
+            _ => return Option::None,
+        };
+        self.attempt = Typing(action);
+        Some(action)
+    }
+
+    /// When to step again if nothing happens.
+    pub fn deadline(&self, facts: Facts, now: Instant) -> Option<Instant> {
+        let times = match self.attempt {
+            Attempt::None => [facts.due, None],
+            Attempt::Typing(_) => [None, None],
+            Attempt::Pasted { at } => [Some(at + PASTE_PAUSE), Some(at + PATIENCE)],
+            Attempt::Unconfirmed { until }
+            | Attempt::Settling { until }
+            | Attempt::Resting { until } => [Some(until), None],
+        };
+        times.into_iter().flatten().find(|at| *at > now)
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    /// Each failure may have cost a model call, so they get rarer.
+    fn fail(&mut self, now: Instant) {
+        let rest = Duration::from_secs(4u64.saturating_pow(self.failures) - 1).min(LONGEST_REST);
+        self.failures += 1;
+        self.attempt =
+            if rest.is_zero() { Attempt::None } else { Attempt::Resting { until: now + rest } };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn due(prompt: Prompt, at: Instant) -> Facts {
+        Facts { due: Some(at), prompt, has_bell: false }
+    }
+
+    fn after_a_paste(at: Instant) -> Courier {
+        let mut courier = Courier::default();
+        assert_eq!(courier.step(due(Prompt::Empty, at), at), Some(Action::Paste));
+        courier.handle(Event::Typed, at);
+        courier
+    }
+
+    #[test]
+    fn enter_follows_a_pause_and_only_our_own_notice() {
+        let start = Instant::now();
+        let mut courier = after_a_paste(start);
+        assert_eq!(courier.step(due(Prompt::Notice, start), start), None);
+        assert_eq!(
+            courier.step(due(Prompt::Notice, start), start + PASTE_PAUSE),
+            Some(Action::Enter)
+        );
+
+        for prompt in [Prompt::Closed, Prompt::Draft] {
+            let mut courier = after_a_paste(start);
+            for seconds in 0..100 {
+                assert_eq!(
+                    courier.step(due(prompt, start), start + Duration::from_secs(seconds)),
+                    None
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn the_bell_is_preferred_and_leaves_a_draft_alone() {
+        let now = Instant::now();
+        for (prompt, action) in [
+            (Prompt::Empty, Some(Action::Ring)),
+            (Prompt::Draft, Some(Action::Ring)),
+            (Prompt::Closed, None),
+        ] {
+            assert_eq!(
+                Courier::default().step(Facts { has_bell: true, ..due(prompt, now) }, now),
+                action
+            );
+        }
+    }
+
+    #[test]
+    fn wakes_that_nothing_confirms_get_rare() {
+        let (start, mut courier) = (Instant::now(), Courier::default());
+        let (facts, mut now, mut rings) =
+            (Facts { has_bell: true, ..due(Prompt::Empty, start) }, start, 0);
+        while now < start + Duration::from_secs(3600) {
+            if courier.step(facts, now).is_some() {
+                rings += 1;
+                courier.handle(Event::Typed, now);
+            }
+            now = courier.deadline(facts, now).unwrap();
+        }
+        assert!((5..=10).contains(&rings), "{rings}");
+    }
+
+    #[test]
+    fn with_nothing_due_there_is_no_timer() {
+        let (facts, now) =
+            (Facts { due: None, prompt: Prompt::Empty, has_bell: true }, Instant::now());
+        let mut courier = Courier::default();
+        assert_eq!((courier.step(facts, now), courier.deadline(facts, now)), (None, None));
+    }
+}

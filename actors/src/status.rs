@@ -1,0 +1,108 @@
+//! What `status` reports. These names are the JSON that scripts read.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use nbs_runtime::holder::Ending;
+use nbs_runtime::supervisor::Strategy;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TeamStatus {
+    pub team: String,
+    pub root: PathBuf,
+    pub operator: String,
+    pub paused: bool,
+    pub runtime_pid: u32,
+    pub agents: Vec<AgentStatus>,
+    pub orphans: Vec<Orphan>,
+    pub tree: Branch,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentStatus {
+    pub name: String,
+    pub backend: String,
+    pub state: State,
+    /// Every state but `idle`, `working` and `running` has one.
+    pub reason: Option<String>,
+    pub pid: Option<u32>,
+    pub holder_pid: Option<u32>,
+    /// Automatic ones, since the team came up.
+    pub restarts: u32,
+    pub session: String,
+    pub conversation: Option<String>,
+    pub unread: u64,
+    pub sidecar: SidecarStatus,
+    pub last_exit: Option<LastExit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Starting,
+    Idle,
+    Working,
+    /// It needs a person.
+    Blocked,
+    /// For a backoff or a rate limit to pass.
+    Waiting,
+    /// A plain command.
+    Running,
+    Stopped,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SidecarStatus {
+    pub state: State,
+    pub restarts: u32,
+    pub uptime_seconds: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastExit {
+    pub ending: Ending,
+    pub time: Timestamp,
+    /// Its last lines, for an agent that is unwell.
+    pub output: Vec<String>,
+}
+
+/// A process of an agent's whose parent has gone. It is killed when that agent next ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Orphan {
+    pub pid: u32,
+    pub agent: String,
+    pub command: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Branch {
+    Agent(String),
+    Group { name: String, strategy: Strategy, children: Vec<Branch> },
+}
+
+impl State {
+    pub fn is_healthy(self) -> bool {
+        matches!(self, Self::Idle | Self::Working | Self::Running)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Starting => "starting",
+            Self::Idle => "idle",
+            Self::Working => "working",
+            Self::Blocked => "blocked",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+        })
+    }
+}

@@ -1,0 +1,189 @@
+//! `up`: making a team what its spec says, and touching nothing that already is.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use nbs_runtime::holder::Environment;
+use nbs_runtime::supervisor::{Event as Cue, Goal, Phase};
+
+use super::record::{Applied, Standing};
+use super::{Commons, Team};
+use crate::agent::{Reconsider, Stage};
+use crate::chat::Recount;
+use crate::events::Event;
+use crate::home::digest;
+use crate::protocol::{Changes, Refusal};
+use crate::spec::TeamSpec;
+
+/// Each member's first incarnation that this `up` answers for.
+pub type Baseline = HashMap<String, u64>;
+
+impl Commons {
+    /// For a team that was down, before its actors start. Only stops and the pause carry over.
+    pub async fn prepare(&self, environment: Environment) -> anyhow::Result<Baseline> {
+        *self.environment.lock() = Some(environment);
+        self.record.edit(|record| {
+            record.closing = false;
+            for agent in record.agents.values_mut() {
+                agent.restarts = 0;
+                if agent.standing != Standing::Stopped {
+                    agent.standing = Standing::Wanted;
+                }
+            }
+        });
+        self.save_spec(self.spec()).await?;
+        self.journal.record(Event::Up);
+        Ok(self.baseline())
+    }
+
+    /// For a team that is up.
+    pub async fn apply(
+        &self,
+        spec: Arc<TeamSpec>,
+        environment: Environment,
+    ) -> Result<(Changes, Baseline), Refusal> {
+        let old = self.spec();
+        let mut before: HashMap<_, _> =
+            old.agents.iter().map(|agent| (&agent.name, agent)).collect();
+        let mut changes = Changes { was_up: true, ..Changes::default() };
+        for agent in &spec.agents {
+            match before.remove(&agent.name) {
+                None => changes.added.push(agent.name.clone()),
+                Some(was) if was.process != agent.process => {
+                    changes.restarted.push(agent.name.clone())
+                }
+                Some(_) => {}
+            }
+        }
+        let gone = old.agents.iter().filter(|agent| before.contains_key(&agent.name));
+        changes.removed = gone.map(|agent| agent.name.clone()).collect();
+
+        let leaving: Vec<_> = changes.removed.iter().filter_map(|name| self.member(name)).collect();
+        self.dismiss(&leaving).await?;
+        let (changed, added) = (changes.restarted.clone(), changes.added.clone());
+        let new = Arc::clone(&spec);
+        let adopt =
+            move |team: &mut Team, ctx: &mut _| team.adopt(new, environment, changed, &added, ctx);
+        let baseline;
+        (changes.restarted, baseline) = self.visit(adopt).await?;
+        self.chat.tell(Recount);
+        self.save_spec(spec).await?;
+        Ok((changes, baseline))
+    }
+
+    /// Waits for the members to start, and names those that could not.
+    pub async fn until_started(&self, baseline: Baseline) -> Result<Vec<String>, Refusal> {
+        self.until(move |team| {
+            let has_failed = |name: &String| {
+                let row = team.rows.get(name).zip(baseline.get(name));
+                row.is_some_and(|(row, first)| row.failed_start >= *first || row.is_stuck())
+            };
+            let names = || team.spec.agents.iter().map(|agent| &agent.name);
+            let mut is_any_waiting = false;
+            for name in names().filter(|name| !has_failed(name)) {
+                let has_run =
+                    baseline.get(name).is_none_or(|first| team.rows[name].last_ready >= *first);
+                match team.tree.state(name)? {
+                    (_, goal) if has_run || !goal.is_to_run() => {}
+                    (Phase::Down, Goal::Restart { .. }) | (Phase::Up, _) => {}
+                    (Phase::Down, _) => is_any_waiting = true,
+                    (Phase::Starting | Phase::Retiring | Phase::Stopping, _) => return None,
+                }
+            }
+            // Those that come after a failure would wait out all its restarts.
+            let failed: Vec<String> = names().filter(|name| has_failed(name)).cloned().collect();
+            (!is_any_waiting || !failed.is_empty()).then_some(failed)
+        })
+        .await
+    }
+
+    fn baseline(&self) -> Baseline {
+        let first = |name: &str| self.record.agent(name, |agent| agent.written_off + 1);
+        self.members().iter().map(|member| (member.name.clone(), first(&member.name))).collect()
+    }
+
+    /// The record goes first: it says which processes this spec has outdated.
+    async fn save_spec(&self, spec: Arc<TeamSpec>) -> anyhow::Result<()> {
+        self.post_goal(&spec).await?;
+        self.record.save().await?;
+        let (applied, dir) = (Applied { team: self.id.clone(), spec }, self.dir.clone());
+        let save = move || {
+            std::fs::write(dir.up_marker(), "").context("cannot mark the team as up")?;
+            // This syncs the directory, and so the marker too.
+            applied.save(&dir.spec_file())
+        };
+        self.disk_lane.run(save).await
+    }
+
+    async fn post_goal(&self, spec: &Arc<TeamSpec>) -> anyhow::Result<()> {
+        let fingerprint = spec.goal.as_ref().map(|goal| digest(goal.as_bytes(), 8));
+        let is_new =
+            fingerprint.is_some() && self.record.read(|record| record.goal_posted != fingerprint);
+        let (id, spec) = (self.id.clone(), Arc::clone(spec));
+        let post = move || {
+            id.chat().ensure()?;
+            id.bus().ensure()?;
+            if let Some(goal) = spec.goal.as_ref().filter(|_| is_new) {
+                id.chat().send(&spec.operator.parse()?, goal.as_bytes())?;
+            }
+            anyhow::Ok(())
+        };
+        self.mail_lane.run(post).await?;
+        if is_new {
+            self.record.edit(|record| record.goal_posted = fingerprint);
+        }
+        Ok(())
+    }
+}
+
+impl Team {
+    /// Returns those of the `changed` members that restart for it.
+    fn adopt(
+        &mut self,
+        spec: Arc<TeamSpec>,
+        environment: Environment,
+        mut changed: Vec<String>,
+        added: &[String],
+        ctx: &mut actix::Context<Self>,
+    ) -> (Vec<String>, Baseline) {
+        for name in added {
+            self.commons
+                .record
+                .edit_agent(name, |agent| (agent.standing, agent.restarts) = (Standing::Wanted, 0));
+        }
+        changed.retain(|name| self.tree.state(name).is_some_and(|(_, goal)| goal != Goal::Stopped));
+        for name in &changed {
+            self.write_off(name);
+        }
+        let outdated: std::collections::HashSet<&String> = changed.iter().collect();
+        let mut cues: Vec<Cue> = Vec::new();
+        for agent in &spec.agents {
+            let (name, Some(row)) = (&agent.name, self.rows.get(&agent.name)) else { continue };
+            let is_outdated = outdated.contains(name);
+            let is_running = row.view.as_ref().is_none_or(|view| view.stage.pid().is_some());
+            // One that runs on keeps the environment that it was started with.
+            if is_outdated || !is_running {
+                *row.member.environment.lock() = Some(environment.clone());
+            }
+            let is_retried = matches!(
+                self.tree.state(name),
+                Some((Phase::Down, Goal::Failed { .. } | Goal::Restart { .. }))
+            );
+            cues.extend(is_outdated.then_some(Cue::Stop(name, Goal::Run)));
+            cues.extend((is_outdated || is_retried).then_some(Cue::Start(name)));
+            row.member.agent.tell(Reconsider);
+        }
+        *self.commons.environment.lock() = Some(environment);
+        self.commons.set_spec(Arc::clone(&spec));
+        let baseline = self.commons.baseline();
+        self.enrol(&cues, ctx);
+        (changed, baseline)
+    }
+}
+
+impl super::Row {
+    fn is_stuck(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| matches!(view.stage, Stage::Lingering(_)))
+    }
+}

@@ -1,0 +1,261 @@
+//! The operator's commands. Each puts its intent on disk, acts, and waits to see the result.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use futures_util::future::join_all;
+use nbs_runtime::supervisor::{Event as Cue, Goal, Phase, RemoveChild};
+use tokio::sync::oneshot;
+
+use super::record::{Standing, TeamRecord};
+use super::{Commons, Member, Team};
+use crate::agent::Stage;
+use crate::chat::UnreadCounts;
+use crate::events::Event;
+use crate::protocol::{Memory, Refusal};
+use crate::session::Close;
+use crate::sidecar;
+use crate::status::TeamStatus;
+
+/// A replacement must last this long to count as verified.
+const VERIFICATION: Duration = Duration::from_millis(200);
+/// With a chat whose lock is stuck, `status` still answers.
+const CHAT_PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    /// In order, and with each agent's time to shut down.
+    Graceful,
+    AtOnce,
+}
+
+/// Runs a step of a command inside the team actor.
+#[derive(Message)]
+#[rtype(result = "()")]
+struct Visit(Box<dyn FnOnce(&mut Team, &mut Context<Team>) + Send>);
+
+impl Commons {
+    pub async fn status(&self) -> Result<TeamStatus, Refusal> {
+        let counts = tokio::time::timeout(CHAT_PATIENCE, self.chat.ask(UnreadCounts)).await;
+        let counts = counts.ok().and_then(Result::ok).unwrap_or_default();
+        // Just after a recovery, the truth is a moment away.
+        let is_known = |team: &Team| team.rows.values().all(|row| row.view.is_some());
+        let _ = tokio::time::timeout(
+            CHAT_PATIENCE,
+            self.until(move |team| is_known(team).then_some(())),
+        )
+        .await;
+        let mut status = self.visit(|team, _| team.status()).await?;
+        for agent in &mut status.agents {
+            agent.unread = counts.get(&agent.name).copied().unwrap_or(0);
+        }
+        Ok(status)
+    }
+
+    pub async fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
+        let was = self.record.edit(|record| std::mem::replace(&mut record.paused, paused));
+        self.save_or_undo(|record| record.paused = was).await?;
+        let cue = if paused { Cue::HoldRestarts } else { Cue::ReleaseRestarts };
+        self.visit(move |team, ctx| team.step(&[cue], ctx)).await?;
+        self.members().iter().for_each(|member| member.sidecar.tell(sidecar::Reconsider));
+        if paused != was {
+            self.journal.record(if paused { Event::Paused } else { Event::Resumed });
+        }
+        Ok(())
+    }
+
+    pub async fn stop(&self, member: &Member) -> Result<(), Refusal> {
+        let name = member.name.clone();
+        let was = self
+            .record
+            .edit_agent(&name, |agent| std::mem::replace(&mut agent.standing, Standing::Stopped));
+        self.save_or_undo(|record| record.agents.entry(name.clone()).or_default().standing = was)
+            .await?;
+        self.halt(vec![name]).await
+    }
+
+    pub async fn start(&self, member: &Member) -> Result<(), Refusal> {
+        let name = member.name.clone();
+        let first = self.visit(move |team, ctx| {
+            let is_running =
+                matches!(team.tree.state(&name), Some((Phase::Starting | Phase::Up, _)));
+            let first =
+                if is_running { team.next_incarnation(&name) } else { team.write_off(&name) };
+            team.step(&[Cue::Start(&name)], ctx);
+            first
+        });
+        self.verify(&member.name, first.await?).await
+    }
+
+    pub async fn kick(&self, member: &Member, memory: Memory) -> Result<(), Refusal> {
+        let name = member.name.clone();
+        let first = self.visit(move |team, ctx| {
+            let first = team.write_off(&name);
+            if memory == Memory::Fresh {
+                team.commons.record.edit_agent(&name, |agent| agent.conversation = None);
+            }
+            team.rows.entry(name.clone()).and_modify(|row| row.is_kicked = true);
+            team.commons.journal.record(Event::Kicked { agent: name.clone() });
+            team.step(&[Cue::Kick(&name)], ctx);
+            first
+        });
+        self.verify(&member.name, first.await?).await
+    }
+
+    /// Begins the end of the team. It may be called again to hurry it.
+    pub async fn stop_all(&self, manner: Manner) -> Result<(), Refusal> {
+        self.record.edit(|record| record.closing = true);
+        // A full disk must not keep a team from being stopped.
+        self.record.save().await.unwrap_or_else(|error| tracing::error!("{error:#}"));
+        self.visit(move |team, ctx| {
+            team.step(&[Cue::StopAll], ctx);
+            if manner == Manner::AtOnce {
+                team.rows.values().for_each(|row| row.halt(Some(Duration::ZERO)));
+            }
+        })
+        .await
+    }
+
+    /// Follows [`stop_all`](Self::stop_all), and returns when no process of the team is left.
+    pub async fn close(&self) -> Result<(), Refusal> {
+        let members = self.members();
+        self.until_halted(members.iter().map(|member| member.name.clone()).collect()).await?;
+        close_sessions(&members).await?;
+        let _ = fs::remove_file(self.dir.up_marker());
+        self.journal.record(Event::Down);
+        Ok(self.record.save().await?)
+    }
+
+    /// Stops members that the spec no longer has, and takes their actors out of the tree.
+    pub(super) async fn dismiss(&self, members: &[Arc<Member>]) -> Result<(), Refusal> {
+        self.halt(members.iter().map(|member| member.name.clone()).collect()).await?;
+        close_sessions(members).await?;
+        for member in members {
+            self.supervisor.ask(RemoveChild(member.child_name())).await?;
+            self.journal.record(Event::Removed { agent: member.name.clone() });
+        }
+        Ok(())
+    }
+
+    pub(super) async fn visit<T: Send + 'static>(
+        &self,
+        act: impl FnOnce(&mut Team, &mut Context<Team>) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (answer, result) = oneshot::channel();
+        self.team.ask(Visit(Box::new(|team, ctx| drop(answer.send(act(team, ctx)))))).await?;
+        Ok(result.await.map_err(|_| MailboxError::Closed)?)
+    }
+
+    /// Waits until `outcome` has one, looking now and after each step.
+    pub(super) async fn until<T: Send + 'static>(
+        &self,
+        outcome: impl Fn(&Team) -> Option<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (answer, result) = oneshot::channel();
+        let mut answer = Some(answer);
+        let mut is_done = move |team: &Team| {
+            if let Some(outcome) = outcome(team)
+                && let Some(answer) = answer.take()
+            {
+                let _ = answer.send(outcome);
+            }
+            answer.as_ref().is_none_or(oneshot::Sender::is_closed)
+        };
+        self.visit(move |team, _| {
+            if !is_done(team) {
+                team.waiters.push(Box::new(is_done));
+            }
+        })
+        .await?;
+        Ok(result.await.map_err(|_| MailboxError::Closed)?)
+    }
+
+    async fn save_or_undo(&self, undo: impl FnOnce(&mut TeamRecord)) -> anyhow::Result<()> {
+        self.record.save().await.inspect_err(|_| self.record.edit(undo))
+    }
+
+    async fn halt(&self, names: Vec<String>) -> Result<(), Refusal> {
+        let stopped = names.clone();
+        self.visit(move |team, ctx| {
+            team.step(
+                &stopped.iter().map(|name| Cue::Stop(name, Goal::Stopped)).collect::<Vec<_>>(),
+                ctx,
+            )
+        })
+        .await?;
+        self.until_halted(names).await
+    }
+
+    async fn until_halted(&self, names: Vec<String>) -> Result<(), Refusal> {
+        self.until(move |team| {
+            for (name, row) in names.iter().filter_map(|name| team.rows.get_key_value(name)) {
+                let is_overruled = team.tree.state(name).is_some_and(|(_, goal)| goal.is_to_run());
+                match row.view.as_ref().map(|view| &view.stage) {
+                    Some(Stage::Lingering(_)) => {
+                        return Some(Err(team.refusal(name, "cannot be stopped")));
+                    }
+                    _ if row.is_halted() || is_overruled => {}
+                    _ => return None,
+                }
+            }
+            Some(Ok(()))
+        })
+        .await?
+    }
+
+    /// Waits for an incarnation from `first` on to be ready, and to stay.
+    async fn verify(&self, name: &str, first: u64) -> Result<(), Refusal> {
+        for pause in [VERIFICATION, Duration::ZERO] {
+            let name = name.to_owned();
+            self.until(move |team| team.verdict(&name, first)).await??;
+            tokio::time::sleep(pause).await;
+        }
+        Ok(self.record.save().await?)
+    }
+}
+
+impl Team {
+    pub(super) fn next_incarnation(&self, name: &str) -> u64 {
+        self.commons.record.agent(name, |agent| agent.written_off + 1)
+    }
+
+    /// From now on the member's current process does not count. Returns the next one's number.
+    pub(super) fn write_off(&self, name: &str) -> u64 {
+        let current = self.rows.get(name).map_or(0, |row| row.incarnation());
+        self.commons
+            .record
+            .edit_agent(name, |agent| agent.written_off = agent.written_off.max(current));
+        self.next_incarnation(name)
+    }
+
+    fn verdict(&self, name: &str, first: u64) -> Option<Result<(), Refusal>> {
+        let (Some(row), Some((phase, goal))) = (self.rows.get(name), self.tree.state(name)) else {
+            return Some(Err(Refusal::Failed(format!("`{name}` was removed from the team"))));
+        };
+        let view = row.view.as_ref()?;
+        let is_cut_off = matches!(view.stage, Stage::NoEnvironment | Stage::Lingering(_));
+        match (phase, goal) {
+            // It did its work and ended.
+            (_, Goal::Finished) if view.stage.is_success() => Some(Ok(())),
+            _ if row.last_crash >= first || is_cut_off || !goal.is_to_run() => {
+                Some(Err(self.refusal(name, "did not stay up")))
+            }
+            (Phase::Up, _) => Some(Ok(())),
+            _ => None,
+        }
+    }
+}
+
+impl Handler<Visit> for Team {
+    type Result = ();
+
+    fn handle(&mut self, Visit(act): Visit, ctx: &mut Context<Self>) {
+        act(self, ctx);
+    }
+}
+
+async fn close_sessions(members: &[Arc<Member>]) -> Result<(), MailboxError> {
+    join_all(members.iter().map(|member| member.session.ask(Close))).await.into_iter().collect()
+}

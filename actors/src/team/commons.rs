@@ -1,0 +1,257 @@
+//! What a team's actors share. It outlasts their restarts, as an ETS table outlasts its users.
+
+use std::collections::BTreeMap;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use fs2::FileExt;
+use nbs_runtime::daemon::{Daemon, Demand};
+use nbs_runtime::holder::Environment;
+use nbs_runtime::lane::Lane;
+use nbs_runtime::site::create_private_dir;
+use nbs_runtime::supervisor::{Budget, Child, Exhausted, Intensity, Slot, Strategy, Supervisor};
+use nbs_store::chat::Handle;
+use parking_lot::Mutex;
+
+use super::Team;
+use super::record::Record;
+use crate::agent::{Agent, Wish};
+use crate::bus::BusActor;
+use crate::chat::ChatActor;
+use crate::events::Journal;
+use crate::home::{Home, TeamDir, TeamId};
+use crate::session::Session;
+use crate::sidecar::Sidecar;
+use crate::spec::{AgentSpec, TeamSpec};
+
+/// Actors always come back. This only keeps one that cannot work from spinning.
+pub const ACTOR_BUDGET: Budget = Budget {
+    intensity: Intensity { max_restarts: 8, period: Duration::from_secs(10) },
+    backoff: Duration::from_millis(10),
+    exhausted: Exhausted::Fail { cool_off: Duration::from_secs(10) },
+};
+
+pub struct Commons {
+    pub id: TeamId,
+    pub home: Home,
+    pub dir: TeamDir,
+    pub daemon: Daemon,
+    pub record: Record,
+    pub journal: Journal,
+    /// For the chat's files, whose lock anyone may hold.
+    pub mail_lane: Lane,
+    /// For all other slow work.
+    pub disk_lane: Lane,
+    pub supervisor: Slot<Supervisor>,
+    pub team: Slot<Team>,
+    pub chat: Slot<ChatActor>,
+    pub bus: Slot<BusActor>,
+    /// That of the last `up`, or failing that a holder's copy.
+    pub environment: Mutex<Option<Environment>>,
+    /// Keeps the runtime alive while the team has, or can have, anything running.
+    pub demand: Mutex<Option<Demand>>,
+    spec: Mutex<Arc<TeamSpec>>,
+    members: Mutex<BTreeMap<String, Arc<Member>>>,
+    binding: Mutex<Option<File>>,
+}
+
+pub struct Member {
+    pub name: String,
+    pub handle: Handle,
+    pub dir: PathBuf,
+    pub session_id: String,
+    pub supervisor: Slot<Supervisor>,
+    pub session: Slot<Session>,
+    pub agent: Slot<Agent>,
+    pub sidecar: Slot<Sidecar>,
+    pub spec: Mutex<Arc<AgentSpec>>,
+    /// Written by the team actor, and carried out by the agent actor.
+    pub wish: Mutex<Wish>,
+    pub environment: Mutex<Option<Environment>>,
+    /// Held while mail is on its way to the model, so that parallel hooks do not both carry it.
+    pub delivery: tokio::sync::Mutex<()>,
+}
+
+impl Commons {
+    pub fn open(
+        home: Home,
+        daemon: Daemon,
+        id: TeamId,
+        spec: Arc<TeamSpec>,
+    ) -> anyhow::Result<Arc<Self>> {
+        let dir = home.team(&id);
+        create_private_dir(dir.path())
+            .with_context(|| format!("cannot create {}", dir.path().display()))?;
+        let disk_lane = Lane::new("disk")?;
+        let commons = Self {
+            record: Record::open(dir.state_file(), disk_lane.clone(), daemon.clone())?,
+            journal: Journal::open(&dir)?,
+            mail_lane: Lane::new("mail")?,
+            disk_lane,
+            supervisor: Slot::new(),
+            team: Slot::new(),
+            chat: Slot::new(),
+            bus: Slot::new(),
+            environment: Mutex::default(),
+            demand: Mutex::new(Some(daemon.demand())),
+            spec: Mutex::new(Arc::clone(&spec)),
+            members: Mutex::default(),
+            binding: Mutex::default(),
+            id,
+            home,
+            dir,
+            daemon,
+        };
+        commons.set_spec(spec);
+        Ok(Arc::new(commons))
+    }
+
+    /// Claims the team for this home, unless we have it.
+    pub fn bind(&self) -> anyhow::Result<()> {
+        let mut binding = self.binding.lock();
+        // One whose file was deleted binds nobody.
+        binding.take_if(|file| file.metadata().is_ok_and(|metadata| metadata.nlink() == 0));
+        if binding.is_none() {
+            *binding = Some(bind_to_home(&self.id, &self.home)?);
+        }
+        Ok(())
+    }
+
+    /// For a team that is down, and whose actors have stopped.
+    pub fn release(&self) {
+        self.binding.lock().take();
+        self.demand.lock().take();
+    }
+
+    pub fn spec(&self) -> Arc<TeamSpec> {
+        Arc::clone(&self.spec.lock())
+    }
+
+    pub fn member(&self, name: &str) -> Option<Arc<Member>> {
+        self.members.lock().get(name).cloned()
+    }
+
+    pub fn members(&self) -> Vec<Arc<Member>> {
+        self.members.lock().values().cloned().collect()
+    }
+
+    /// Members that keep their names are kept.
+    pub(super) fn set_spec(&self, spec: Arc<TeamSpec>) {
+        let mut members = self.members.lock();
+        let mut old = std::mem::take(&mut *members);
+        for agent in &spec.agents {
+            let member = old.remove(&agent.name).unwrap_or_else(|| self.new_member(agent));
+            *member.spec.lock() = Arc::new(agent.clone());
+            members.insert(agent.name.clone(), member);
+        }
+        *self.spec.lock() = spec;
+    }
+
+    /// Tells the team, and its operator, of trouble.
+    pub fn post_trouble(&self, text: String) {
+        let chat = self.id.chat();
+        self.mail_lane.detach(move || {
+            if let Err(error) = chat.send(&Handle::sidecar_error(), text.as_bytes()) {
+                tracing::error!("cannot post `{text}`: {error}");
+            }
+        });
+    }
+
+    /// The team's subtree. The team actor adds the members to it.
+    pub fn as_child(self: &Arc<Self>) -> Child {
+        let commons = Arc::clone(self);
+        let factory = move || {
+            (Supervisor::new(Strategy::OneForOne).intensity(None))
+                .child(actor("chat", &commons.chat, &commons, ChatActor::new))
+                .child(actor("bus", &commons.bus, &commons, BusActor::new))
+                .child(actor("team", &commons.team, &commons, Team::new))
+        };
+        Child::supervisor(self.child_name(), &self.supervisor, factory).budget(ACTOR_BUDGET)
+    }
+
+    pub fn child_name(&self) -> String {
+        format!("team {} in {}", self.id.name, self.id.root.display())
+    }
+
+    pub(super) fn member_as_child(self: &Arc<Self>, member: &Arc<Member>) -> Child {
+        let shared = (Arc::clone(self), Arc::clone(member));
+        let session = |(commons, member): (Arc<Self>, Arc<Member>)| {
+            Session::new(member.dir.clone(), commons.daemon.clone(), commons.disk_lane.clone())
+        };
+        let factory = move || {
+            (Supervisor::new(Strategy::RestForOne).intensity(None))
+                .child(actor("session", &shared.1.session, &shared, session))
+                .child(actor("agent", &shared.1.agent, &shared, |(c, m)| Agent::new(c, m)))
+                .child(actor(Member::SIDECAR, &shared.1.sidecar, &shared, |(c, m)| {
+                    Sidecar::new(c, m)
+                }))
+        };
+        Child::supervisor(member.child_name(), &member.supervisor, factory).budget(ACTOR_BUDGET)
+    }
+
+    fn new_member(&self, spec: &AgentSpec) -> Arc<Member> {
+        Arc::new(Member {
+            name: spec.name.clone(),
+            handle: spec.name.parse().expect("a checked spec's names are handles"),
+            dir: self.dir.agent(&spec.name),
+            session_id: self.id.session_of(&spec.name),
+            supervisor: Slot::new(),
+            session: Slot::new(),
+            agent: Slot::new(),
+            sidecar: Slot::new(),
+            spec: Mutex::new(Arc::new(spec.clone())),
+            wish: Mutex::new(Wish::Unknown),
+            environment: Mutex::default(),
+            delivery: tokio::sync::Mutex::default(),
+        })
+    }
+}
+
+impl Member {
+    pub const SIDECAR: &str = "sidecar";
+
+    pub fn spec(&self) -> Arc<AgentSpec> {
+        Arc::clone(&self.spec.lock())
+    }
+
+    pub fn wish(&self) -> Wish {
+        *self.wish.lock()
+    }
+
+    pub(super) fn child_name(&self) -> String {
+        format!("member {}", self.name)
+    }
+}
+
+/// Locks the team to this home for as long as the file is open, so that no other runs it too.
+fn bind_to_home(id: &TeamId, home: &Home) -> anyhow::Result<File> {
+    let path = id.project_dir().join(format!("{}.team.lock", id.name));
+    let open = || OpenOptions::new().read(true).append(true).create(true).open(&path);
+    let mut file = (id.create_project_dir().and_then(|()| open()))
+        .with_context(|| format!("cannot write to {}", id.project_dir().display()))?;
+    if file.try_lock_exclusive().is_err() {
+        let other = io::read_to_string(file)?;
+        bail!(
+            "team `{}` is already run from NBS_HOME={other}\nhelp: use that home, or run `nbs-team down` there",
+            id.name
+        );
+    }
+    file.set_len(0)?;
+    file.write_all(home.path().as_os_str().as_bytes())?;
+    Ok(file)
+}
+
+fn actor<A, S>(name: &str, slot: &Slot<A>, shared: &S, new: fn(S) -> A) -> Child
+where
+    A: actix::Actor<Context = actix::Context<A>>,
+    S: Clone + Send + 'static,
+{
+    let shared = shared.clone();
+    Child::actor(name, slot, move || new(shared.clone())).budget(ACTOR_BUDGET)
+}

@@ -1,0 +1,166 @@
+//! A team in words: each agent's state and its reason.
+
+use nbs_runtime::linux;
+use nbs_runtime::supervisor::{Goal, Phase};
+
+use super::record::{AgentRecord, PastExit};
+use super::{Row, Team, shape};
+use crate::agent::{Condition, Stage};
+use crate::events::Event;
+use crate::protocol::Refusal;
+use crate::session::last_output;
+use crate::status::{AgentStatus, LastExit, Orphan, SidecarStatus, State, TeamStatus};
+
+impl Team {
+    /// Everything but the unread counts, which the chat actor has.
+    pub(super) fn status(&self) -> TeamStatus {
+        let rows = || self.spec.agents.iter().filter_map(|agent| self.rows.get(&agent.name));
+        TeamStatus {
+            team: self.commons.id.name.clone(),
+            root: self.commons.id.root.clone(),
+            operator: self.spec.operator.clone(),
+            paused: self.commons.record.read(|record| record.paused),
+            runtime_pid: std::process::id(),
+            agents: rows().map(|row| self.agent_status(row)).collect(),
+            orphans: rows().flat_map(orphans_of).collect(),
+            tree: shape::outline(&self.spec.top),
+        }
+    }
+
+    pub(super) fn announce_state(&mut self, name: &str) {
+        let (state, reason) = self.condition(&self.rows[name]);
+        let Some(row) = self.rows.get_mut(name).filter(|row| row.view.is_some()) else { return };
+        if row.announced.as_ref().is_none_or(|said| (said.0, &said.1) != (state, &reason)) {
+            row.announced = Some((state, reason.clone()));
+            self.commons.journal.record(Event::State { agent: name.into(), state, reason });
+        }
+    }
+
+    pub(super) fn announce_failure(&self, name: &str) {
+        let (_, reason) = self.condition(&self.rows[name]);
+        let (operator, reason) = (&self.spec.operator, reason.unwrap_or_default());
+        self.commons.post_trouble(format!("@{operator} agent {name} has failed: {reason}"));
+    }
+
+    pub(super) fn refusal(&self, name: &str, what: &str) -> Refusal {
+        let (state, reason) = self.condition(&self.rows[name]);
+        let mut text = format!("`{name}` {what}; it is {state}");
+        text.extend(reason.map(|reason| format!(": {reason}")));
+        if let Some(exit) = self.commons.record.agent(name, |agent| agent.last_exit.clone()) {
+            text += &format!("\nLast time, it {}", exit.ending);
+            text.extend(
+                last_output(&self.rows[name].member.dir, exit.output)
+                    .iter()
+                    .map(|line| format!("\n  | {line}")),
+            );
+        }
+        Refusal::Failed(text)
+    }
+
+    fn agent_status(&self, row: &Row) -> AgentStatus {
+        let (member, (state, reason)) = (&row.member, self.condition(row));
+        let (restarts, conversation, last_exit) =
+            self.commons.record.agent(&member.name, |agent| {
+                let AgentRecord { restarts, conversation, last_exit, .. } = agent;
+                (*restarts, conversation.clone(), last_exit.clone())
+            });
+        let is_down = !state.is_healthy()
+            && self.tree.state(&member.name).is_some_and(|(_, goal)| goal != Goal::Stopped)
+            && row.view.as_ref().is_some_and(|view| !matches!(view.stage, Stage::Live { .. }));
+        let last_exit = last_exit.map(|PastExit { ending, time, output }| {
+            let output = if is_down { last_output(&member.dir, output) } else { Vec::new() };
+            LastExit { ending, time, output }
+        });
+        AgentStatus {
+            name: member.name.clone(),
+            backend: member.spec().process.program.backend_name().into(),
+            state,
+            reason,
+            pid: row.view.as_ref().and_then(|view| view.stage.pid()),
+            holder_pid: row.view.as_ref().and_then(|view| view.holder_pid),
+            restarts,
+            session: member.session_id.clone(),
+            conversation,
+            unread: 0,
+            sidecar: SidecarStatus {
+                state: if member.sidecar.is_running() { State::Running } else { State::Waiting },
+                restarts: member.sidecar.restarts(),
+                uptime_seconds: member.sidecar.uptime().as_secs(),
+            },
+            last_exit,
+        }
+    }
+
+    fn condition(&self, row: &Row) -> Condition {
+        let name = &row.member.name;
+        let (Some(view), Some((phase, goal))) = (&row.view, self.tree.state(name)) else {
+            return (State::Unknown, Some("its holder has not answered yet".into()));
+        };
+        let last_exit = || {
+            let ending = self
+                .commons
+                .record
+                .agent(name, |agent| Some(agent.last_exit.as_ref()?.ending.to_string()));
+            format!("it {}", ending.unwrap_or("ended".into()))
+        };
+        let time = |at| shape::wall_time(at).strftime("%H:%M:%SZ");
+        let is_paused = || self.commons.record.read(|record| record.paused);
+        let (state, reason) = match (&view.stage, phase, goal) {
+            (Stage::Lingering(survivors), ..) => (
+                State::Blocked,
+                format!(
+                    "processes {survivors:?} outlasted SIGKILL, and it cannot restart until they end"
+                ),
+            ),
+            (_, _, Goal::Failed { retry_at }) => (
+                State::Failed,
+                format!(
+                    "{}, and is out of restarts. It gets one more try at {}; `nbs-team start {name}` tries now",
+                    last_exit(),
+                    time(retry_at)
+                ),
+            ),
+            (Stage::Live { condition, .. }, Phase::Starting | Phase::Up | Phase::Retiring, _) => {
+                return condition.clone();
+            }
+            (_, Phase::Retiring | Phase::Stopping, _) => {
+                (State::Waiting, "it is being stopped".into())
+            }
+            (_, _, Goal::Stopped) if self.commons.record.read(|record| record.closing) => {
+                (State::Stopped, "the team is going down".into())
+            }
+            (_, _, Goal::Stopped) => {
+                (State::Stopped, format!("on request; `nbs-team start {name}` starts it"))
+            }
+            (_, _, Goal::Finished) => {
+                (State::Stopped, format!("{}, and earns no restart", last_exit()))
+            }
+            (Stage::NoEnvironment, ..) => {
+                (State::Stopped, "no copy of its environment is left; run `nbs-team up`".into())
+            }
+            (_, _, Goal::Held(_) | Goal::Restart { .. }) if is_paused() => {
+                (State::Waiting, format!("{}; it restarts after `nbs-team resume`", last_exit()))
+            }
+            (_, _, Goal::Restart { at }) => {
+                (State::Waiting, format!("{}; it restarts at {}", last_exit(), time(at)))
+            }
+            (_, Phase::Down, _) => (State::Starting, "it waits for the agents before it".into()),
+            _ => (State::Starting, "it is not ready yet".into()),
+        };
+        (state, Some(reason))
+    }
+}
+
+/// A holder adopts whatever loses its parent, so its other children are exactly the orphans.
+fn orphans_of(row: &Row) -> Vec<Orphan> {
+    let Some(view) = &row.view else { return Vec::new() };
+    let pids = match (&view.stage, view.holder_pid) {
+        (Stage::Lingering(survivors), _) => survivors.clone(),
+        (Stage::Live { .. } | Stage::Starting { .. }, Some(holder)) => linux::children_of(holder),
+        _ => Vec::new(),
+    };
+    let describe = |pid| {
+        Some(Orphan { pid, agent: row.member.name.clone(), command: linux::command_line(pid)? })
+    };
+    pids.into_iter().filter(|pid| Some(*pid) != view.stage.pid()).filter_map(describe).collect()
+}

@@ -1,0 +1,324 @@
+//! The team actor: it supervises the members' processes by the spec's tree.
+//!
+//! It never touches a process. It sets each member's [`Wish`], and turns the reports of the agent
+//! actors into the events of a [`Tree`].
+
+mod apply;
+mod commands;
+mod commons;
+mod describe;
+pub mod record;
+mod shape;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix::prelude::*;
+use jiff::Timestamp;
+use nbs_runtime::alarm::Alarm;
+use nbs_runtime::holder::Ending;
+use nbs_runtime::supervisor::{AddChildren, Effect, Event as Cue, Exit, Goal, Phase, Tree};
+
+pub use commands::Manner;
+pub use commons::{ACTOR_BUDGET, Commons, Member};
+use record::{Note, PastExit, Standing};
+
+use crate::agent::{Reconsider, Stage, View, Wish};
+use crate::events::Event;
+use crate::spec::TeamSpec;
+use crate::status::State;
+
+pub struct Team {
+    commons: Arc<Commons>,
+    spec: Arc<TeamSpec>,
+    tree: Tree,
+    rows: HashMap<String, Row>,
+    /// Reports that came together are given to the tree together.
+    news: Vec<(String, News)>,
+    is_step_due: bool,
+    /// Each is called after every step until it returns true.
+    waiters: Vec<Box<dyn FnMut(&Team) -> bool>>,
+    alarm: Alarm,
+}
+
+struct Row {
+    member: Arc<Member>,
+    /// `None` until its agent actor has reported.
+    view: Option<View>,
+    has_new_view: bool,
+    /// The last incarnation that was ready, that ended unasked, and that ended before it was ready.
+    last_ready: u64,
+    last_crash: u64,
+    failed_start: u64,
+    /// What the event stream last said.
+    announced: Option<(State, Option<String>)>,
+    /// What the record and the event stream were last brought up to date with.
+    settled: Option<(Phase, Goal)>,
+    is_kicked: bool,
+}
+
+#[derive(Clone, Copy)]
+enum News {
+    Started,
+    Exited(Exit),
+}
+
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Report {
+    pub agent: String,
+    pub view: View,
+}
+
+#[derive(Message)]
+#[rtype(result = "()")]
+struct Step;
+
+impl Team {
+    fn new(commons: Arc<Commons>) -> Self {
+        let spec = commons.spec();
+        Self {
+            tree: Tree::new(shape::supervision_tree(&spec)),
+            commons,
+            spec,
+            rows: HashMap::new(),
+            news: Vec::new(),
+            is_step_due: false,
+            waiters: Vec::new(),
+            alarm: Alarm::default(),
+        }
+    }
+
+    /// Takes on the current spec's members. Those that are new to us are as the record left them.
+    fn enrol(&mut self, cues: &[Cue], ctx: &mut Context<Self>) {
+        self.spec = self.commons.spec();
+        self.tree.reshape(shape::supervision_tree(&self.spec));
+        let mut old = std::mem::take(&mut self.rows);
+        let mut newcomers = Vec::new();
+        for member in self.commons.members() {
+            let row = old.remove(&member.name).unwrap_or_else(|| {
+                newcomers.push(Arc::clone(&member));
+                Row::new(Arc::clone(&member))
+            });
+            self.rows.insert(member.name.clone(), row);
+        }
+        let children = newcomers.iter().map(|member| self.commons.member_as_child(member));
+        self.commons.supervisor.tell(AddChildren(children.collect()));
+
+        let now = Instant::now();
+        let mut cues = cues.to_vec();
+        for member in &newcomers {
+            let standing = self.commons.record.agent(&member.name, |agent| agent.standing);
+            cues.push(Cue::Stop(&member.name, standing.goal(now)));
+            member.agent.tell(Reconsider);
+        }
+        self.commons.record.read(|record| {
+            cues.extend(record.paused.then_some(Cue::HoldRestarts));
+            cues.extend(record.closing.then_some(Cue::StopAll));
+        });
+        self.step(&cues, ctx);
+    }
+
+    fn step(&mut self, cues: &[Cue], ctx: &mut Context<Self>) {
+        let (now, news) = (Instant::now(), std::mem::take(&mut self.news));
+        let reported = news.iter().map(|(name, news)| match news {
+            News::Started => Cue::Started(name),
+            News::Exited(exit) => Cue::Exited(name, *exit),
+        });
+        let effects = self.tree.step(reported.chain(cues.iter().copied()), now);
+        let is_starting =
+            effects.iter().any(|e| matches!(e, Effect::Start(_) | Effect::Restart(_)));
+        effects.into_iter().for_each(|effect| self.perform(effect));
+        for agent in &Arc::clone(&self.spec).agents {
+            self.settle(&agent.name);
+        }
+        // A start is followed by a report, so the disk need not compete with the new process.
+        if !is_starting {
+            self.commons.record.save_soon();
+        }
+
+        let mut waiters = std::mem::take(&mut self.waiters);
+        waiters.retain_mut(|is_done| !is_done(self));
+        self.waiters = waiters;
+        self.update_demand();
+        self.alarm.set(self.tree.deadline(now), ctx, |this, ctx| this.step(&[], ctx));
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Start(name) => self.run(&name, Cause::Request),
+            Effect::Restart(name) => self.run(&name, Cause::Failure),
+            Effect::Stop(name) => self.rows[&name].halt(None),
+            Effect::Failed(name) => self.announce_failure(&name),
+            Effect::GaveUp(group) => self.commons.journal.record(Event::GaveUp { group }),
+        }
+    }
+
+    fn run(&mut self, name: &str, cause: Cause) {
+        let Some(row) = self.rows.get_mut(name) else { return };
+        let is_interrupted = std::mem::take(&mut row.is_kicked) || cause == Cause::Failure;
+        let (incarnation, restarts) = self.commons.record.edit_agent(name, |agent| {
+            agent.restarts += u32::from(cause == Cause::Failure);
+            agent.owed = is_interrupted.then_some(Note::Restarted).or(agent.owed);
+            (agent.written_off + 1, agent.restarts)
+        });
+        row.wish_for(Wish::Run { incarnation });
+        if cause == Cause::Failure {
+            self.commons.journal.record(Event::Restarting { agent: name.into(), restarts });
+        }
+    }
+
+    /// Brings a member's wish, its record and the event stream up to date with the tree.
+    fn settle(&mut self, name: &str) {
+        let (Some(row), Some(state)) = (self.rows.get_mut(name), self.tree.state(name)) else {
+            return;
+        };
+        let (before, (phase, goal)) = (row.settled.replace(state), state);
+        if !std::mem::take(&mut row.has_new_view) && before == Some(state) {
+            return;
+        }
+        let is_new_goal = before.is_some_and(|(_, earlier)| earlier != goal);
+        // One that only waits its turn may be running already, and is then adopted.
+        if phase == Phase::Down && (goal != Goal::Run || row.member.wish() != Wish::Unknown) {
+            row.halt(None);
+        }
+        // What `down` stops is not stopped for good.
+        if is_new_goal && self.commons.record.read(|record| !record.closing) {
+            self.commons.record.edit_agent(name, |agent| agent.standing = Standing::of(goal));
+        }
+        self.announce_state(name);
+    }
+
+    fn update_demand(&self) {
+        let may_run = || self.commons.environment.lock().is_some();
+        let has_holder = |row: &Row| row.view.as_ref().is_none_or(|view| view.holder_pid.is_some());
+        let is_wanted = may_run() || self.rows.values().any(has_holder);
+        let mut demand = self.commons.demand.lock();
+        if is_wanted != demand.is_some() {
+            *demand = is_wanted.then(|| self.commons.daemon.demand());
+        }
+    }
+
+    /// What a report means to the tree.
+    fn interpret(&mut self, name: &str, view: &View) -> &'static [News] {
+        let Some(row) = self.rows.get_mut(name) else { return &[] };
+        let is_new = self.commons.record.agent(name, |agent| view.incarnation > agent.written_off);
+        match &view.stage {
+            Stage::Live { .. } if is_new => {
+                row.last_ready = view.incarnation;
+                &[News::Started]
+            }
+            Stage::Ended { ending, output, was_ready } if is_new => {
+                let exit = PastExit {
+                    ending: ending.clone(),
+                    time: Timestamp::now(),
+                    output: output.clone(),
+                };
+                self.commons.record.edit_agent(name, |agent| {
+                    (agent.written_off, agent.last_exit) = (view.incarnation, Some(exit));
+                });
+                if matches!(view.wish, Wish::Run { .. }) {
+                    row.last_crash = view.incarnation;
+                    *(if *was_ready { &mut row.last_ready } else { &mut row.failed_start }) =
+                        view.incarnation;
+                }
+                // It may have ended while no runtime watched, so the tree hears that it ran.
+                let is_unknown = matches!(self.tree.state(name), Some((Phase::Down, Goal::Run)));
+                let news: &[News; 2] = match ending {
+                    Ending::Code(0) => &[News::Started, News::Exited(Exit::Normal)],
+                    _ => &[News::Started, News::Exited(Exit::Crash)],
+                };
+                if is_unknown { news } else { &news[1..] }
+            }
+            _ if view.is_halted() && view.wish == row.member.wish() => {
+                &[News::Exited(Exit::Normal)]
+            }
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    Request,
+    Failure,
+}
+
+impl Row {
+    fn new(member: Arc<Member>) -> Self {
+        Self {
+            member,
+            view: None,
+            has_new_view: false,
+            last_ready: 0,
+            last_crash: 0,
+            failed_start: 0,
+            announced: None,
+            settled: None,
+            is_kicked: false,
+        }
+    }
+
+    /// A grace that was cut short stays short.
+    fn halt(&self, grace: Option<Duration>) {
+        let grace = match (grace, self.member.wish()) {
+            (Some(grace), _) | (None, Wish::Halt { grace }) => grace,
+            (None, _) => self.member.spec().shutdown,
+        };
+        self.wish_for(Wish::Halt { grace });
+    }
+
+    fn wish_for(&self, wish: Wish) {
+        if std::mem::replace(&mut *self.member.wish.lock(), wish) != wish {
+            self.member.agent.tell(Reconsider);
+        }
+    }
+
+    fn is_halted(&self) -> bool {
+        self.view.as_ref().is_some_and(View::is_halted)
+    }
+
+    /// The newest incarnation that exists or has been asked for.
+    fn incarnation(&self) -> u64 {
+        let seen = self.view.as_ref().map_or(0, |view| view.incarnation);
+        match self.member.wish() {
+            Wish::Run { incarnation } => incarnation.max(seen),
+            Wish::Halt { .. } | Wish::Unknown => seen,
+        }
+    }
+}
+
+impl Actor for Team {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        // A wish that an earlier team actor left says nothing about this one's tree.
+        self.commons.members().iter().for_each(|member| *member.wish.lock() = Wish::Unknown);
+        self.enrol(&[], ctx);
+    }
+}
+
+impl Handler<Report> for Team {
+    type Result = ();
+
+    fn handle(&mut self, Report { agent, view }: Report, ctx: &mut Context<Self>) {
+        let news = self.interpret(&agent, &view);
+        self.news.extend(news.iter().map(|news| (agent.clone(), *news)));
+        if let Some(row) = self.rows.get_mut(&agent) {
+            (row.view, row.has_new_view) = (Some(view), true);
+        }
+        if !std::mem::replace(&mut self.is_step_due, true) {
+            ctx.notify(Step);
+        }
+    }
+}
+
+impl Handler<Step> for Team {
+    type Result = ();
+
+    fn handle(&mut self, _: Step, ctx: &mut Context<Self>) {
+        self.is_step_due = false;
+        self.step(&[], ctx);
+    }
+}

@@ -1,0 +1,240 @@
+//! What a team must remember across runtimes and reboots. The launch environment is never here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use nbs_runtime::daemon::Daemon;
+use nbs_runtime::holder::Ending;
+use nbs_runtime::lane::Lane;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::home::TeamId;
+use crate::spec::TeamSpec;
+
+const FORMAT: u32 = 1;
+
+/// `spec.json`: the spec as it was last applied.
+#[derive(Serialize, Deserialize)]
+pub struct Applied {
+    pub team: TeamId,
+    pub spec: Arc<TeamSpec>,
+}
+
+/// `state.json`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TeamRecord {
+    pub paused: bool,
+    /// A `down` has begun. A runtime that finds this finishes it.
+    pub closing: bool,
+    /// A digest of the goal that was posted.
+    pub goal_posted: Option<String>,
+    pub agents: BTreeMap<String, AgentRecord>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentRecord {
+    pub standing: Standing,
+    /// Incarnations up to this one have been dealt with. One that still runs is replaced.
+    pub written_off: u64,
+    pub restarts: u32,
+    pub last_exit: Option<PastExit>,
+    pub conversation: Option<String>,
+    /// Its work was cut short, if it ends now.
+    pub is_mid_turn: bool,
+    /// To be told to it at the first chance.
+    pub owed: Option<Note>,
+    pub bus: BusPosition,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Wanted,
+    AwaitingRestart,
+    Failed {
+        retry_at: Timestamp,
+    },
+    Finished,
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PastExit {
+    pub ending: Ending,
+    pub time: Timestamp,
+    /// The incarnation's part of the log.
+    pub output: Range<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    Restarted,
+    Resumed,
+}
+
+/// The bus events that an agent has been told of. An event can appear after one that is named
+/// later, so the recent ones are listed.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BusPosition {
+    before_micros: u64,
+    recent: BTreeSet<(u64, String)>,
+}
+
+/// The record in memory, and its file.
+#[derive(Clone)]
+pub struct Record {
+    shared: Arc<Mutex<Draft>>,
+    path: PathBuf,
+    lane: Lane,
+    daemon: Daemon,
+}
+
+struct Draft {
+    record: TeamRecord,
+    file: FileState,
+}
+
+#[derive(PartialEq)]
+enum FileState {
+    Current,
+    Stale,
+    Queued,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+#[derive(Deserialize)]
+struct FormatOnly {
+    format: u32,
+}
+
+impl Record {
+    /// A file that cannot be understood is set aside, so that the team can still be supervised.
+    pub fn open(path: PathBuf, lane: Lane, daemon: Daemon) -> anyhow::Result<Self> {
+        let record = match load(&path) {
+            Err(error) if error.is::<serde_json::Error>() => {
+                tracing::error!("{error:#}; it is kept as state.corrupt");
+                fs::rename(&path, path.with_extension("corrupt"))?;
+                None
+            }
+            loaded => loaded?,
+        };
+        let draft = Draft { record: record.unwrap_or_default(), file: FileState::Current };
+        Ok(Self { shared: Arc::new(Mutex::new(draft)), path, lane, daemon })
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&TeamRecord) -> T) -> T {
+        look(&self.shared.lock().record)
+    }
+
+    pub fn agent<T>(&self, name: &str, look: impl FnOnce(&AgentRecord) -> T) -> T {
+        self.read(|record| look(record.agents.get(name).unwrap_or(&AgentRecord::default())))
+    }
+
+    /// Changes the copy in memory only.
+    pub fn edit<T>(&self, change: impl FnOnce(&mut TeamRecord) -> T) -> T {
+        let mut draft = self.shared.lock();
+        if draft.file == FileState::Current {
+            draft.file = FileState::Stale;
+        }
+        change(&mut draft.record)
+    }
+
+    pub fn edit_agent<T>(&self, name: &str, change: impl FnOnce(&mut AgentRecord) -> T) -> T {
+        self.edit(|record| change(record.agents.entry(name.into()).or_default()))
+    }
+
+    /// Saves in the background. Edits that come before the write share it.
+    pub fn save_soon(&self) {
+        let mut draft = self.shared.lock();
+        if draft.file == FileState::Stale {
+            draft.file = FileState::Queued;
+            let (this, demand) = (self.clone(), self.daemon.demand());
+            self.lane.detach(move || {
+                this.write().unwrap_or_else(|error| tracing::error!("{error:#}"));
+                drop(demand);
+            });
+        }
+    }
+
+    /// Returns once the edits so far are on disk.
+    pub async fn save(&self) -> anyhow::Result<()> {
+        let this = self.clone();
+        self.lane.run(move || this.write()).await
+    }
+
+    fn write(&self) -> anyhow::Result<()> {
+        let bytes = {
+            let mut draft = self.shared.lock();
+            if std::mem::replace(&mut draft.file, FileState::Current) == FileState::Current {
+                return Ok(());
+            }
+            encode(&draft.record)?
+        };
+        store(&self.path, &bytes).inspect_err(|_| self.edit(|_| ()))
+    }
+}
+
+impl Applied {
+    pub fn load(path: &Path) -> anyhow::Result<Option<Self>> {
+        load(path)
+    }
+
+    pub fn save(&self, path: &Path) -> anyhow::Result<()> {
+        store(path, &encode(self)?)
+    }
+}
+
+impl BusPosition {
+    const MAX_LATENESS_MICROS: u64 = 60_000_000;
+
+    pub fn is_new(&self, event: &nbs_store::bus::Event) -> bool {
+        event.micros >= self.before_micros
+            && !self.recent.contains(&(event.micros, event.name.clone()))
+    }
+
+    /// Events must be passed oldest first, or older ones may count as told.
+    pub fn pass(&mut self, event: &nbs_store::bus::Event) {
+        self.recent.insert((event.micros, event.name.clone()));
+        let now = Timestamp::now().as_microsecond().unsigned_abs();
+        let settled = event.micros.min(now).saturating_sub(Self::MAX_LATENESS_MICROS);
+        self.before_micros = self.before_micros.max(settled);
+        self.recent = self.recent.split_off(&(self.before_micros, String::new()));
+    }
+}
+
+fn encode(content: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    serde_json::to_vec(&Versioned { format: FORMAT, content })
+}
+
+fn store(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    nbs_store::file::replace(path, bytes).with_context(|| format!("cannot save {}", path.display()))
+}
+
+fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    let failure = || format!("cannot read {}", path.display());
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.with_context(failure)?,
+    };
+    let FormatOnly { format } = serde_json::from_slice(&bytes).with_context(failure)?;
+    ensure!(format <= FORMAT, "{} is from a newer nbs\nhelp: upgrade this one", path.display());
+    serde_json::from_slice(&bytes).with_context(failure)
+}

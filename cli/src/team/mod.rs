@@ -1,0 +1,138 @@
+//! `nbs-team`: starting a team, watching it and steering it.
+
+mod attach;
+mod history;
+mod init;
+pub mod legacy;
+mod table;
+mod up;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use nbs_actors::protocol::{AgentRequest, Memory, TeamRequest};
+
+use crate::client::{Selector, Team, into_status};
+use crate::failure::Outcome;
+use crate::tools::Run;
+
+/// Start a team of agents, watch it and steer it
+#[derive(Parser)]
+#[command(name = "nbs-team", version)]
+#[command(after_help = "Exit codes: 0 success, 1 failure, 4 invalid arguments or spec")]
+pub struct Command {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    selector: Selector,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Write a commented team.toml to begin from
+    Init(init::Init),
+    /// Check a spec without running it
+    Validate {
+        #[arg(default_value = up::DEFAULT_SPEC)]
+        spec: PathBuf,
+    },
+    /// Start the team, or apply the edits to its spec
+    Up(up::Up),
+    /// Show each agent, and why any is unwell
+    Status {
+        #[arg(long)]
+        json: bool,
+        /// Show the supervision tree
+        #[arg(long)]
+        tree: bool,
+    },
+    /// Restart an agent, with its conversation
+    Kick {
+        agent: String,
+        /// Begin a new conversation
+        #[arg(long)]
+        fresh: bool,
+    },
+    /// Stop an agent until it is started again
+    Stop { agent: String },
+    /// Start an agent that is stopped or has failed
+    Start { agent: String },
+    /// Hold notices and automatic restarts; working agents stop at their next tool call
+    Pause,
+    /// End a pause
+    Resume,
+    /// Stop the team in order, giving each agent time
+    Down,
+    /// Stop the team at once
+    Kill,
+    /// Show what has happened to the team
+    Events(history::Events),
+    /// Show an agent's output
+    Logs(history::Logs),
+    /// Join an agent's terminal
+    Attach(attach::Attach),
+}
+
+impl Run for Command {
+    fn run(self) -> Outcome {
+        let Self { action, selector } = self;
+        match action {
+            Action::Init(init) => init.run(&selector),
+            Action::Validate { spec } => up::validate(&spec, &selector),
+            Action::Up(up) => up.run(&selector),
+            Action::Status { json, tree } => status(&selector.find()?, json, tree),
+            Action::Kick { agent, fresh } => {
+                let memory = if fresh { Memory::Fresh } else { Memory::Keep };
+                steer(&selector.find()?, &agent, AgentRequest::Kick(memory))
+            }
+            Action::Stop { agent } => steer(&selector.find()?, &agent, AgentRequest::Stop),
+            Action::Start { agent } => steer(&selector.find()?, &agent, AgentRequest::Start),
+            Action::Pause => order(
+                &selector.find()?,
+                TeamRequest::Pause,
+                "is paused; `nbs-team resume` ends that",
+            ),
+            Action::Resume => order(&selector.find()?, TeamRequest::Resume, "is running"),
+            Action::Down => take_down(&selector.find()?, TeamRequest::Down),
+            Action::Kill => take_down(&selector.find()?, TeamRequest::Kill),
+            Action::Events(events) => events.run(&selector.find()?),
+            Action::Logs(logs) => logs.run(&selector.find()?),
+            Action::Attach(attach) => attach.run(&selector.find()?),
+        }
+    }
+}
+
+fn status(team: &Team, json: bool, tree: bool) -> Outcome {
+    let status = team.status()?;
+    let text = match (json, tree) {
+        (true, _) => serde_json::to_string(&status)? + "\n",
+        (false, true) => table::tree(&status),
+        (false, false) => table::table(&status),
+    };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn steer(team: &Team, name: &str, request: AgentRequest) -> Outcome {
+    let status = into_status(team.ask_agent(name, request)?)?;
+    for agent in status.agents.iter().filter(|agent| agent.name == name) {
+        write!(io::stdout(), "{}", table::sentence(agent))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn order(team: &Team, request: TeamRequest, result: &str) -> Outcome {
+    team.ask(request)?;
+    writeln!(io::stdout(), "Team {} {result}.", team.id.name)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn take_down(team: &Team, request: TeamRequest) -> Outcome {
+    if team.dir().is_up() {
+        return order(team, request, "is down");
+    }
+    writeln!(io::stdout(), "Team {} was down already.", team.id.name)?;
+    Ok(ExitCode::SUCCESS)
+}

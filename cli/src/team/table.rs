@@ -1,0 +1,121 @@
+//! A team's status, for people.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use nbs_actors::status::{AgentStatus, Branch, State, TeamStatus};
+use nbs_runtime::supervisor::Strategy;
+use nbs_store::text::printable;
+
+use crate::style::Palette;
+
+pub fn table(status: &TeamStatus) -> String {
+    let palette = Palette::of(&std::io::stdout());
+    let width = status.agents.iter().map(|agent| agent.name.len()).fold("AGENT".len(), usize::max);
+    let heading = format!("{:width$}  BACKEND  STATE         PID  RESTARTS  UNREAD", "AGENT");
+    let mut text = format!("{}\n\n{}\n", title(status, palette), palette.dim(heading));
+    for agent in &status.agents {
+        let AgentStatus { name, backend, state, restarts, unread, .. } = agent;
+        let (state, pid) = (palette.state(*state, format!("{state:8}")), number(agent.pid));
+        let _ = writeln!(
+            text,
+            "{name:width$}  {backend:7}  {state}  {pid:>7}  {restarts:>8}  {unread:>6}"
+        );
+    }
+    text + &troubles(status)
+}
+
+pub fn tree(status: &TeamStatus) -> String {
+    let palette = Palette::of(&std::io::stdout());
+    let agents = status.agents.iter().map(|agent| (agent.name.as_str(), agent)).collect();
+    let mut text = format!("{}\n├─ chat\n├─ bus\n", title(status, palette));
+    draw(&status.tree, ["└─ ", "   "], &agents, palette, &mut text);
+    text + &troubles(status)
+}
+
+/// How one agent is, with the reason, and its last words if it is down.
+pub fn sentence(agent: &AgentStatus) -> String {
+    let name = &agent.name;
+    let mut text =
+        format!("{name} is {}", Palette::of(&std::io::stdout()).state(agent.state, agent.state));
+    let _ = match (&agent.reason, agent.pid) {
+        (Some(reason), _) => writeln!(text, ": {}", printable(reason.as_bytes())),
+        (None, pid) => writeln!(text, ", as pid {}.", number(pid)),
+    };
+    if matches!(agent.state, State::Blocked | State::Unknown) && agent.pid.is_some() {
+        let _ = writeln!(text, "  help: `nbs-team attach {name}` takes you to its screen");
+    }
+    for line in agent.last_exit.iter().flat_map(|exit| &exit.output) {
+        let _ = writeln!(text, "  | {line}");
+    }
+    text
+}
+
+fn title(status: &TeamStatus, palette: Palette) -> String {
+    let root = printable(status.root.as_os_str().as_encoded_bytes());
+    let pause = if status.paused { ", paused until `nbs-team resume`" } else { "" };
+    format!("Team {} in {root}{pause}", palette.bold(&status.team))
+}
+
+fn troubles(status: &TeamStatus) -> String {
+    let unwell = status.agents.iter().filter(|agent| !agent.state.is_healthy()).map(sentence);
+    let orphans = status.orphans.iter().map(|orphan| {
+        let command = printable(orphan.command.as_bytes());
+        format!(
+            "{} has an orphan, pid {}, which ends when it does: {command}\n",
+            orphan.agent, orphan.pid
+        )
+    });
+    let text: String = unwell.chain(orphans).collect();
+    if text.is_empty() { text } else { format!("\n{text}") }
+}
+
+/// `leads` go before the branch's own line, and before those below it.
+fn draw(
+    branch: &Branch,
+    leads: [&str; 2],
+    agents: &HashMap<&str, &AgentStatus>,
+    palette: Palette,
+    text: &mut String,
+) {
+    let [own, below] = leads;
+    match branch {
+        Branch::Agent(name) => {
+            let Some(agent) = agents.get(name.as_str()) else { return };
+            let parts = format!(
+                "session {} (holder {}), agent (pid {}), sidecar ({})",
+                agent.session,
+                number(agent.holder_pid),
+                number(agent.pid),
+                agent.sidecar.state
+            );
+            let _ = writeln!(
+                text,
+                "{own}{name}  {}  {}",
+                palette.state(agent.state, agent.state),
+                palette.dim(parts)
+            );
+        }
+        Branch::Group { name, strategy, children } => {
+            let strategy = match strategy {
+                Strategy::OneForOne => "one_for_one",
+                Strategy::OneForAll => "one_for_all",
+                Strategy::RestForOne => "rest_for_one",
+            };
+            let _ = writeln!(text, "{own}{name} ({strategy})");
+            for (index, child) in children.iter().enumerate() {
+                let leads = if index + 1 == children.len() {
+                    ["└─ ", "   "]
+                } else {
+                    ["├─ ", "│  "]
+                };
+                let [own, below] = leads.map(|lead| format!("{below}{lead}"));
+                draw(child, [&own, &below], agents, palette, text);
+            }
+        }
+    }
+}
+
+fn number(pid: Option<u32>) -> String {
+    pid.map_or("-".into(), |pid| pid.to_string())
+}

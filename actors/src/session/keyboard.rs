@@ -18,8 +18,10 @@ pub(crate) struct Type {
     pub bytes: Vec<u8>,
     /// Must hold of the screen, which must not change before the bytes are written. Without
     /// one, a person's line must be finished.
-    pub check: Option<Box<dyn FnOnce(&Screen) -> bool + Send>>,
+    pub check: Option<Check>,
 }
+
+type Check = Box<dyn FnOnce(&Screen) -> bool + Send>;
 
 #[derive(Message)]
 #[rtype(result = "Result<(), Refused>")]
@@ -76,7 +78,7 @@ impl Session {
     }
 
     /// The end of the log that was checked, if there was a check.
-    fn permit(&self, check: Option<impl FnOnce(&Screen) -> bool>) -> Result<Option<u64>, Refused> {
+    fn permit(&self, check: Option<Check>) -> Result<Option<u64>, Refused> {
         let is_typing = self.person.last_key.is_some_and(|at| at.elapsed() < TYPING_PAUSE);
         let Some(check) = check else {
             return if is_typing || self.person.has_draft {

@@ -34,7 +34,9 @@ pub enum Manner {
 /// Runs a step of a command inside the team actor.
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Visit(Box<dyn FnOnce(&mut Team, &mut Context<Team>) + Send>);
+struct Visit(Box<Errand>);
+
+type Errand = dyn FnOnce(&mut Team, &mut Context<Team>) + Send;
 
 impl Commons {
     pub async fn status(&self) -> Result<TeamStatus, Refusal> {

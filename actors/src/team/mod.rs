@@ -37,10 +37,12 @@ pub struct Team {
     /// Reports that came together are given to the tree together.
     news: Vec<(String, News)>,
     is_step_due: bool,
-    /// Each is called after every step until it returns true.
-    waiters: Vec<Box<dyn FnMut(&Team) -> bool>>,
+    waiters: Vec<Waiter>,
     alarm: Alarm,
 }
+
+/// Called after every step until it returns true.
+type Waiter = Box<dyn FnMut(&Team) -> bool>;
 
 struct Row {
     member: Arc<Member>,

@@ -174,6 +174,7 @@ impl Claude {
             // Each would be a model call with no news.
             "promptSuggestionEnabled": false,
             "awaySummaryEnabled": false,
+            "idleCompaction": false,
         })
     }
 }

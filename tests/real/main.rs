@@ -5,6 +5,10 @@
 //! cargo test --test real -- --ignored
 //! ```
 
+mod claude;
 mod harness;
 mod mock;
+mod puppet;
 mod sandbox;
+#[path = "../support/mod.rs"]
+mod support;

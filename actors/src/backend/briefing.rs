@@ -8,18 +8,6 @@ use crate::spec::AssistantSpec;
 /// Beyond this many, team-mates are left to `nbs-team status`.
 const MAX_NAMED: usize = 40;
 
-/// Our commands that only read or post, which `ask` lets an assistant run without asking.
-pub const HARMLESS_COMMANDS: &[&str] = &[
-    "nbs-chat send",
-    "nbs-chat read",
-    "nbs-bus publish",
-    "nbs-bus check",
-    "nbs-bus ack",
-    "nbs-team status",
-    "nbs-team events",
-    "nbs-team logs",
-];
-
 pub fn briefing(occasion: &Occasion, spec: &AssistantSpec) -> anyhow::Result<String> {
     let Occasion { id, team, agent, .. } = occasion;
     let (name, operator) = (&agent.name, &team.operator);
@@ -36,10 +24,9 @@ You are `{name}` in the team `{team}`. Its operator, the person in charge, is `{
 
 Nobody may be watching your terminal, so speak in the team's chat. Post with exactly this form:
 
-nbs-chat send {chat} {name} \"$(cat <<'EOF'
+nbs-chat send {chat} {name} - <<'EOF'
 @someone your message
 EOF
-)\"
 
 `@name` wakes that member at once and `@team` wakes everyone; other posts reach them a little later. Each message costs its readers a model call, so never post mere thanks or acknowledgement.
 

@@ -3,6 +3,7 @@
 mod briefing;
 mod claude;
 mod command;
+mod harmless;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -102,7 +103,10 @@ pub struct Hook {
 pub enum Moment {
     /// A turn is about to start with this text.
     Prompt(String),
-    BeforeTool,
+    BeforeTool {
+        /// It is one of our commands that only read or post.
+        is_harmless: bool,
+    },
     AfterTool,
     Other,
 }
@@ -112,6 +116,8 @@ pub enum Answer<'a> {
     Context(&'a str),
     /// Drop the prompt, with no model call.
     Cancel(&'a str),
+    /// Run the tool with no dialog, unless the user's own rules forbid it.
+    Allow,
     /// Do not run the tool, and end the turn.
     Halt(&'a str),
 }

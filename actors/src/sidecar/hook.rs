@@ -48,11 +48,12 @@ pub async fn serve_hook(
         _ => Parcel::default(),
     };
     let answer = match hook.moment {
-        Moment::BeforeTool if is_paused => {
+        Moment::BeforeTool { .. } if is_paused => {
             commons.record.edit_agent(&member.name, |record| record.owed = Some(Note::Resumed));
             commons.record.save_soon();
             Some(Answer::Halt(PAUSED))
         }
+        Moment::BeforeTool { is_harmless: true } => Some(Answer::Allow),
         _ if !parcel.text.is_empty() => Some(Answer::Context(&parcel.text)),
         _ if is_notice => Some(Answer::Cancel("[nbs] There is no mail after all.")),
         _ => None,

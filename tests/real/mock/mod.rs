@@ -117,9 +117,11 @@ impl Server {
         let reply = if dialect.is_side_request(&request) {
             Reply::text("Mock")
         } else {
+            // First, so that a test that has seen the request cannot change its reply.
+            let reply = (self.script)(&request);
             self.requests.lock().push(request.clone());
             self.arrival.notify_all();
-            (self.script)(&request)
+            reply
         };
 
         let (gate, rest) = match reply {

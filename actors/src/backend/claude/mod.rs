@@ -9,7 +9,8 @@ use nbs_runtime::site::create_private_dir;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::briefing::{HARMLESS_COMMANDS, briefing};
+use super::briefing::briefing;
+use super::harmless::{HARMLESS_COMMANDS, is_harmless};
 use super::{Answer, Backend, Conversation, Hook, Moment, Occasion, Plan, Reading};
 use crate::session::Screen;
 use crate::spec::{AssistantSpec, Permissions};
@@ -57,6 +58,10 @@ struct Payload {
     session_id: String,
     #[serde(default)]
     prompt: String,
+    #[serde(default)]
+    tool_name: String,
+    #[serde(default)]
+    tool_input: Value,
     /// Only a subagent's events have it.
     agent_id: Option<String>,
 }
@@ -110,10 +115,13 @@ impl Backend for Claude {
     }
 
     fn parse_hook(&self, payload: &str) -> Option<Hook> {
-        let Payload { hook_event_name: name, session_id, prompt, agent_id } =
+        let Payload { hook_event_name: name, session_id, prompt, tool_name, tool_input, agent_id } =
             serde_json::from_str(payload).ok()?;
         let moment = match (name.as_str(), agent_id) {
-            ("PreToolUse", _) => Moment::BeforeTool,
+            ("PreToolUse", _) => {
+                let script = tool_input["command"].as_str().filter(|_| tool_name == "Bash");
+                Moment::BeforeTool { is_harmless: script.is_some_and(is_harmless) }
+            }
             // Mail given to a subagent would end with it.
             (_, Some(_subagent)) => Moment::Other,
             ("UserPromptSubmit", None) => Moment::Prompt(prompt),
@@ -127,6 +135,9 @@ impl Backend for Claude {
         let answer = match answer {
             Answer::Context(text) => {
                 json!({"hookSpecificOutput": {"hookEventName": hook.name, "additionalContext": text}})
+            }
+            Answer::Allow => {
+                json!({"hookSpecificOutput": {"hookEventName": hook.name, "permissionDecision": "allow"}})
             }
             Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
             // Either half alone lets the tool run, or the turn go on.

@@ -1,0 +1,87 @@
+//! Our commands that only read or post, which `ask` lets an assistant run without asking.
+//!
+//! The CLIs' own allow rules give up on some texts, such as a line that starts with `#`, and an
+//! agent must not be left at a dialog for what it says in the chat.
+
+pub const HARMLESS_COMMANDS: &[&str] = &[
+    "nbs-chat send",
+    "nbs-chat read",
+    "nbs-bus publish",
+    "nbs-bus check",
+    "nbs-bus ack",
+    "nbs-team status",
+    "nbs-team events",
+    "nbs-team logs",
+];
+
+/// Whether a shell would run one harmless command for this, and expand nothing but our variables.
+pub fn is_harmless(script: &str) -> bool {
+    let mut arguments = HARMLESS_COMMANDS.iter().filter_map(|name| script.strip_prefix(name));
+    arguments.any(|rest| rest.is_empty() || (rest.starts_with(' ') && is_literal(rest)))
+}
+
+fn is_literal(mut rest: &str) -> bool {
+    while let Some(first) = rest.chars().next() {
+        if let Some(document) = rest.strip_prefix("<<'EOF'\n") {
+            return document
+                .split('\n')
+                .skip_while(|line| *line != "EOF")
+                .skip(1)
+                .all(str::is_empty);
+        }
+        let after = &rest[first.len_utf8()..];
+        rest = match (first, after.split_once(first)) {
+            ('\'', Some((_, after))) => after,
+            ('"', Some(("$NBS_CHAT" | "$NBS_HANDLE", after))) => after,
+            ('"', Some((text, after))) if !text.contains(['$', '`', '\\']) => after,
+            _ if first.is_alphanumeric() || " -_=.,:/@+".contains(first) => after,
+            _ => return false,
+        };
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_quoted_text_is_harmless() {
+        for script in [
+            "nbs-team status",
+            "nbs-chat read \"$NBS_CHAT\" --unread=\"$NBS_HANDLE\"",
+            "nbs-chat send '/a b/c.chat' bob 'x; `y` $(z)\n# w'",
+            "nbs-chat send c.chat bob \"it's <ok>\"",
+            "nbs-chat send c.chat bob - <<'EOF'\n{\"a\":1} $(x)\n EOF\nEOF\n",
+        ] {
+            assert!(is_harmless(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn anything_more_is_not() {
+        for tail in [
+            "x; y",
+            "x && y",
+            "x | y",
+            "x > y",
+            "x\ny",
+            "$(y)",
+            "`y`",
+            "\"$(y)\"",
+            "\"`y`\"",
+            "$HOME",
+            "*",
+            "\"a\\\" '\"; y #'",
+            "\\'; y #'",
+            "'open",
+            "- <<EOF\n$(y)\nEOF",
+            "- <<'EOF'\nx\nEOF\ny",
+            "- <<'EOF'\nx\nEOF\ny\nEOF",
+            "- <<'EOF'; y\nx\nEOF",
+        ] {
+            assert!(!is_harmless(&format!("nbs-chat send c.chat bob {tail}")), "{tail}");
+        }
+        assert!(!is_harmless("nbs-chat sendmail") && !is_harmless("nbs-team down"));
+    }
+}

@@ -1,0 +1,146 @@
+//! Teams of real Claude Code agents.
+
+use std::fs;
+
+use anyhow::Result;
+use nbs_actors::events::Event;
+use nbs_actors::status::State;
+use serde_json::{Value, json};
+
+use crate::mock::Reply;
+use crate::puppet::{Puppets, speaker};
+use crate::sandbox;
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn two_agents_talk_and_one_comes_back_from_a_kill() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann", "bob"], "")?;
+        let team = &puppets.team;
+        assert!(team.status().agents.iter().all(|agent| agent.state == State::Idle));
+        assert!(puppets.mock.requests().is_empty(), "a model was called with no news");
+
+        puppets.say("@ann say @bob say the answer is 42");
+        team.wait_for_chat("bob: the answer is 42");
+        let before = team.wait_for_state("ann", State::Idle);
+
+        // The pause keeps it down until the mail has been sent.
+        team.ok(&["team", "pause"]);
+        team.process("ann").kill();
+        team.wait_for_state("ann", State::Waiting);
+        puppets.say("@ann say back again");
+        team.ok(&["team", "resume"]);
+
+        let request = puppets.heard("ann", "@ann say back again")?;
+        assert!(request.new_text().contains("You were restarted"));
+        assert!(request.contains("@ann say @bob say the answer is 42"));
+        team.wait_for_chat("ann: back again");
+        let after = team.agent("ann");
+        assert_eq!((after.restarts, after.conversation), (1, before.conversation));
+        assert!(!sandbox.home.join(".claude/settings.json").exists());
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_conversation_lasts_through_down_and_up_until_a_fresh_kick() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(
+            sandbox,
+            "claude",
+            &["ann"],
+            "prompt = '--first words'\nrole = 'scribe'",
+        )?;
+        let team = &puppets.team;
+        assert!(puppets.heard("ann", "--first words")?.system.contains("# Your role"));
+        puppets.say("@ann say one {\"a\":1}");
+        team.wait_for_chat("ann: one {");
+        team.wait_for_state("ann", State::Idle);
+
+        team.ok(&["team", "down"]);
+        let calls = puppets.mock.requests().len();
+        team.ok(&["team", "up"]);
+        puppets.say("second");
+        assert!(puppets.heard("ann", "> second")?.contains("@ann say one"));
+        assert_eq!(puppets.mock.requests().len(), calls + 1);
+
+        team.wait_for_state("ann", State::Idle);
+        team.ok(&["team", "kick", "ann", "--fresh"]);
+        puppets.say("third");
+        let request = puppets.heard("ann", "> third")?;
+        assert!(request.contains("--first words") && !request.contains("@ann say one"));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn up_names_an_agent_that_is_blocked_and_trust_adds_one_key() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let (puppets, state_file) = (Puppets::new(sandbox)?, sandbox.home.join(".claude.json"));
+        let spec = "[[agent]]\nname = 'ann'\nbackend = 'claude'\n";
+        let printed = puppets.team.up(spec);
+        assert!(
+            printed.contains("ann is blocked") && printed.contains("trust_project = true"),
+            "{printed}"
+        );
+
+        puppets.team.ok(&["team", "down"]);
+        let mut expected: Value = serde_json::from_slice(&fs::read(&state_file)?)?;
+        expected["mine"] = json!({"z": 1, "a": 0.1});
+        fs::write(&state_file, expected.to_string())?;
+        puppets.team.up(&format!("{spec}trust_project = true"));
+        assert_eq!(puppets.team.agent("ann").state, State::Idle);
+        assert_eq!(
+            serde_json::from_slice::<Value>(&fs::read(&state_file)?)?["mine"],
+            expected["mine"]
+        );
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_background_shell_does_not_make_an_agent_deaf_even_to_a_new_runtime() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann"], "permissions = 'auto'")?;
+        let team = &puppets.team;
+        let background = json!({"command": "sleep 600", "run_in_background": true});
+        *puppets.outage.lock() = Some(Reply::tool("Bash", background));
+        puppets.say("first");
+        puppets.heard("ann", "> first")?;
+        *puppets.outage.lock() = None;
+        puppets.mock.wait_for(|request| !request.tool_results().is_empty())?;
+        let before = team.wait_for_state("ann", State::Idle);
+
+        team.runtime().kill();
+        let mut events = team.subscribe();
+        puppets.say("@ann hang");
+        events.wait_for(|event| matches!(event, Event::State { state: State::Working, .. }));
+        puppets.gate.release();
+        assert_eq!(team.wait_for_state("ann", State::Idle).pid, before.pid);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_pause_stops_the_next_tool_call_and_resume_carries_on() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann"], "permissions = 'auto'")?;
+        let team = &puppets.team;
+        puppets.say("@ann run nbs-team pause");
+        puppets.heard("ann", "nbs-team pause")?;
+        *puppets.outage.lock() = Some(Reply::shell("touch too-late"));
+        puppets.mock.wait_for(|request| !request.tool_results().is_empty())?;
+        team.wait_for_state("ann", State::Idle);
+        assert!(!sandbox.project.join("too-late").exists());
+        assert_eq!(puppets.mock.requests().len(), 2);
+
+        *puppets.outage.lock() = None;
+        team.ok(&["team", "resume"]);
+        assert_eq!(speaker(&puppets.heard("ann", "The pause is over")?), "ann");
+        Ok(())
+    })
+}

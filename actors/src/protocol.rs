@@ -36,6 +36,13 @@ pub enum Request {
         handle: Option<String>,
         session_name: Option<String>,
     },
+    /// For tests. Answered by `Done` once that kind of actor has panicked and is back.
+    #[cfg(debug_assertions)]
+    Panic {
+        team: TeamId,
+        agent: String,
+        actor: String,
+    },
 }
 
 /// Each is answered by `Done` once it is carried out, except where it says otherwise.

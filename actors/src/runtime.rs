@@ -9,7 +9,7 @@ use actix::Actor;
 use nbs_runtime::control::Server;
 use nbs_runtime::daemon::Daemon;
 use nbs_runtime::site::{Site, create_private_dir};
-use nbs_runtime::supervisor::{Child, Slot, Strategy, Supervisor};
+use nbs_runtime::supervisor::{Child, Strategy, Supervisor};
 
 use crate::home::Home;
 use crate::service::{Service, Teams};
@@ -47,7 +47,7 @@ fn root(daemon: &Daemon, teams: &Arc<Teams>) -> Supervisor {
     let (daemon, service) = (daemon.clone(), Service(Arc::clone(teams)));
     let server = move || Server { daemon: daemon.clone(), service: service.clone() };
     let root = (Supervisor::new(Strategy::OneForOne).intensity(None))
-        .child(Child::actor("control", &Slot::new(), server).budget(ACTOR_BUDGET));
+        .child(Child::actor("control", &teams.control, server).budget(ACTOR_BUDGET));
     teams.all().iter().fold(root, |root, team| root.child(team.as_child()))
 }
 

@@ -1,8 +1,21 @@
 //! End-to-end tests through the real binary.
 
+mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
+mod terminal;
 
+mod attach;
 mod bus;
 mod chat;
+mod commands;
+mod hygiene;
+mod legacy;
 mod notices;
+mod ownership;
+#[cfg(debug_assertions)]
+mod panics;
+mod recovery;
+mod socket;
+mod supervision;
+mod up;

@@ -1,13 +1,152 @@
 //! How a plain command hears of its mail.
 
+use std::fs;
+
+use nbs_actors::events::{Entry, Event};
+
+use crate::scripts::*;
 use crate::support::TestTeam;
+
+fn publish(team: &TestTeam, source: &str) {
+    team.ok(&["bus", "publish", ".nbs/events", source, "news", "normal"]);
+}
+
+/// Posts, and returns once the sidecars have heard of it.
+fn post(team: &TestTeam, sender: &str, text: &str) {
+    let mut events = team.subscribe();
+    team.say(sender, text);
+    events.wait_for(|event| matches!(event, Event::Message { sender: s, .. } if s == sender));
+    team.status();
+}
+
+fn notified(entries: &[Entry]) -> Vec<&str> {
+    let agents = entries.iter().filter_map(|entry| match &entry.event {
+        Event::Notified { agent } => Some(agent.as_str()),
+        _ => None,
+    });
+    agents.collect()
+}
+
+#[test]
+fn chat_and_bus_wake_only_those_that_ask_for_it() {
+    let team = TestTeam::start(&(reader("a") + &agent("deaf", "", READER)));
+    team.say("sam", "hello");
+    assert_has(&team.wait_for_output("a", NOTICE), &["sam: hello"]);
+    publish(&team, "ci");
+    team.wait_for_outputs("a", NOTICE, 2);
+
+    assert_eq!(team.wait_until("a", |a| a.unread == 0).unread + 1, team.agent("deaf").unread);
+    team.ok(&["team", "down"]);
+    assert_eq!(notified(&team.history().so_far()), ["a", "a"]);
+}
+
+#[test]
+fn its_own_posts_and_events_do_not_wake_it() {
+    let team = TestTeam::start(&(reader("a") + &reader("b")));
+    team.say("a", "@a @team note to self");
+    team.wait_for_output("b", NOTICE);
+    publish(&team, "a");
+    team.wait_for_outputs("b", NOTICE, 2);
+
+    assert_eq!(team.agent("a").unread, 0);
+    team.ok(&["team", "down"]);
+    assert_eq!(notified(&team.history().so_far()), ["b", "b"]);
+}
+
+#[test]
+fn mail_that_is_sent_while_it_is_down_arrives() {
+    let team = TestTeam::start(&reader("a"));
+    team.ok(&["team", "stop", "a"]);
+    team.say("sam", "while stopped");
+    team.wait_until("a", |a| a.unread == 1);
+    team.ok(&["team", "start", "a"]);
+    team.wait_for_output("a", NOTICE);
+
+    team.ok(&["team", "down"]);
+    team.say("sam", "while down");
+    team.ok(&["team", "up"]);
+    team.wait_for_outputs("a", NOTICE, 2);
+
+    team.ok(&["team", "down"]);
+    publish(&team, "ci");
+    team.ok(&["team", "up"]);
+    let output = team.wait_for_outputs("a", NOTICE, 3);
+    assert_eq!(["while stopped", "while down"].map(|text| output.matches(text).count()), [1, 1]);
+}
+
+#[test]
+fn a_pause_holds_notices_and_loses_none() {
+    let team = TestTeam::start(&reader("a"));
+    team.ok(&["team", "pause"]);
+    post(&team, "sam", "first");
+    team.runtime().kill();
+    team.wait_until("a", |a| a.unread == 1);
+    post(&team, "kim", "second");
+    assert_eq!(team.agent("a").unread, 2);
+    assert_eq!(team.wait_for_output("a", "ready\n"), "ready\n");
+
+    team.ok(&["team", "resume"]);
+    assert_has(&team.wait_for_output("a", NOTICE), &["sam: first", "kim: second"]);
+
+    team.ok(&["team", "pause"]);
+    publish(&team, "ci");
+    team.ok(&["team", "resume"]);
+    team.wait_for_outputs("a", NOTICE, 2);
+}
+
+#[test]
+fn a_burst_from_many_senders_is_all_read() {
+    let team = TestTeam::start(&reader("a"));
+    std::thread::scope(|scope| {
+        for sender in ["p", "q", "r"] {
+            let team = &team;
+            scope.spawn(move || (0..15).for_each(|n| team.say(sender, &format!("post {n}."))));
+        }
+    });
+    team.wait_for_outputs("a", ": post ", 45);
+}
+
+#[test]
+fn notices_go_on_after_the_chat_is_deleted() {
+    let team = TestTeam::start(&reader("a"));
+    let chat = team.id().chat();
+    let deletions: [&dyn Fn() -> std::io::Result<()>; 3] = [
+        &|| fs::remove_file(chat.path()),
+        &|| fs::rename(team.project.join(".nbs/chat"), team.project.join("old chat")),
+        &|| fs::rename(team.project.join(".nbs"), team.project.join("old nbs")),
+    ];
+    team.say("sam", "round 0");
+    for (round, delete) in (1..).zip(deletions) {
+        team.wait_for_outputs("a", NOTICE, round);
+        delete().unwrap();
+        crate::support::poll(|| chat.path().exists().then_some(())).expect("it was not made again");
+        team.say("sam", &format!("round {round}"));
+        team.wait_for_output("a", &format!("sam: round {round}"));
+    }
+    team.wait_for_outputs("a", NOTICE, 4);
+    publish(&team, "ci");
+    team.wait_for_outputs("a", NOTICE, 5);
+}
+
+#[test]
+fn the_goal_is_posted_once() {
+    let team = TestTeam::new();
+    team.write("goal.md", "Count the primes.");
+    team.up(&format!("[team]\ngoal = 'goal.md'\noperator = 'sam'\n{}", reader("a")));
+    team.wait_for_output("a", "sam: Count the primes.");
+    for command in ["up", "down", "up"] {
+        team.ok(&["team", command]);
+    }
+    assert_eq!(team.chat().lines().count(), 1);
+}
 
 #[test]
 fn the_demo_works_through_the_chat() {
     let team = TestTeam::start(include_str!("../../team-configs/demo.toml"));
     team.wait_for_chat("checker: Confirmed: 168 primes up to 1000.");
-    team.crash("worker");
+    team.ok(&["team", "kick", "worker"]);
     team.say("me", "@lead primes 5000");
     let chat = team.wait_for_chat("checker: Confirmed: 669 primes up to 5000.");
-    assert!(chat.contains("checker: Confirmed: 1 files in the project."), "{chat}");
+    assert_has(&chat, &["checker: Confirmed: 1 files in the project."]);
+    assert!(chat.ends_with("669 primes up to 5000.\n"), "{chat}");
 }

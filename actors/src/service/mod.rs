@@ -1,6 +1,8 @@
 //! What the runtime does for each request on its control socket.
 
 mod attach;
+#[cfg(debug_assertions)]
+mod panic;
 mod teams;
 
 use std::sync::Arc;
@@ -70,6 +72,10 @@ impl Service {
                     }
                 }
                 Ok(Response::Sidecars(restarted))
+            }
+            #[cfg(debug_assertions)]
+            Request::Panic { team, agent, actor } => {
+                panic::cause(teams, &team, &agent, &actor).await
             }
         }
     }

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Context;
+use nbs_runtime::control::Server;
 use nbs_runtime::daemon::Daemon;
 use nbs_runtime::holder::Environment;
 use nbs_runtime::supervisor::{AddChildren, RemoveChild, Slot, Supervisor};
 use parking_lot::Mutex;
 
+use super::Service;
 use crate::events::Event;
 use crate::home::{Home, TeamDir, TeamId};
 use crate::protocol::{Changes, Refusal, Response};
@@ -20,6 +22,7 @@ pub struct Teams {
     home: Home,
     daemon: Daemon,
     pub root: Slot<Supervisor>,
+    pub control: Slot<Server<Service>>,
     open: Mutex<HashMap<TeamId, Arc<Commons>>>,
     /// One `up` or `down` at a time changes a team.
     turns: Mutex<HashMap<TeamId, Arc<tokio::sync::Mutex<()>>>>,
@@ -32,6 +35,7 @@ impl Teams {
             home,
             daemon,
             root: Slot::new(),
+            control: Slot::new(),
             open: Mutex::default(),
             turns: Mutex::default(),
         });

@@ -1,0 +1,99 @@
+//! What an agent inherits, and what a team leaves on disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use nbs_actors::status::State;
+
+use crate::scripts::*;
+use crate::support::{NBS, TestTeam};
+
+fn files_under(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
+    let files = entries.flat_map(|entry| match entry.file_type().unwrap() {
+        kind if kind.is_dir() => files_under(&entry.path()),
+        kind if kind.is_file() => vec![entry.path()],
+        _ => Vec::new(),
+    });
+    files.collect()
+}
+
+#[test]
+fn an_agent_is_told_who_and_where_it_is() {
+    let script = r#"echo "$NBS_HANDLE|$NBS_ROOT|$NBS_CHAT|$PWD|$OWN|${TMUX-no tmux}"; sleep 300"#;
+    let mut team = TestTeam::new();
+    team.environment.insert("TMUX".into(), "outer".into());
+    fs::create_dir(team.project.join("sub")).unwrap();
+    team.up(&agent("a", "cwd = 'sub'\nenv = { OWN = '$literal' }", script));
+    let (root, chat) = (team.project.display(), team.chat_file());
+    let expected = format!("a|{root}|{chat}|{root}/sub|$literal|no tmux\n");
+    assert_eq!(team.wait_for_output("a", "\n"), expected);
+}
+
+#[test]
+fn a_secret_in_the_environment_is_in_no_file() {
+    const SECRET: &str = "made-up-secret-7f3a9c";
+    let mut team = TestTeam::new();
+    team.environment.insert("API_KEY".into(), SECRET.into());
+    team.up(&agent("a", "", r#"echo "length ${#API_KEY}"; exec sleep 300"#));
+    team.wait_for_output("a", "length");
+    team.runtime().kill();
+    team.crash("a");
+    team.wait_for_outputs("a", &format!("length {}", SECRET.len()), 2);
+    team.ok(&["team", "up"]);
+    team.ok(&["team", "down"]);
+
+    let files = [files_under(&team.home), files_under(&team.project.join(".nbs"))].concat();
+    assert!(files.iter().any(|file| file.ends_with("state.json")), "{files:?}");
+    // JSON spells bytes as a list of numbers.
+    let as_list = serde_json::to_string(SECRET.as_bytes()).unwrap();
+    for file in files {
+        let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
+        let forms = [SECRET, as_list.trim_matches(['[', ']'])];
+        assert!(!forms.iter().any(|form| text.contains(form)), "{file:?}");
+    }
+}
+
+#[test]
+fn an_agent_gets_the_users_file_limit_and_no_signal_settings_or_descriptors() {
+    let team = TestTeam::new();
+    let spec = |name| format!("[[agent]]\nname = '{name}'\ncommand = ['sleep', '300']\n");
+    team.write("team.toml", spec("a"));
+    let careless = r#"ulimit -Sn 333; trap '' HUP INT QUIT TERM; exec "$0" team up 7< team.toml"#;
+    let up = team.program("sh").args(["-c", careless, NBS]).output().unwrap();
+    assert!(up.status.success(), "{up:?}");
+    // The runtime has raised its own limit, and starts the guardian that the second comes from.
+    team.guardian().kill();
+    team.up(&(spec("a") + &spec("b")));
+
+    for name in ["a", "b"] {
+        let proc = PathBuf::from(format!("/proc/{}", team.pid(name)));
+        let field = |file: &str, key: &str| {
+            let text = fs::read_to_string(proc.join(file)).unwrap();
+            let rest = text.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+            rest.split_whitespace().next().unwrap().to_owned()
+        };
+        assert_eq!(field("limits", "Max open files"), "333");
+        for mask in ["SigIgn:", "SigBlk:"] {
+            // Those from 32 on are libc's own, or real-time.
+            let standard = u64::from_str_radix(&field("status", mask), 16).unwrap() & 0x7fff_ffff;
+            assert_eq!(standard, 0, "{mask}");
+        }
+        // The loader has a few open for a moment.
+        let has_three = || (fs::read_dir(proc.join("fd")).unwrap().count() == 3).then_some(());
+        crate::support::poll(has_three).expect("it has inherited a descriptor");
+    }
+}
+
+#[test]
+fn a_flood_of_output_takes_bounded_disk_and_keeps_its_end() {
+    let flood = r"head -c 45000000 /dev/zero | tr '\0' x; printf '\nthe end\n'";
+    let team = TestTeam::start(&agent("a", "restart = 'temporary'", flood));
+    let status = team.wait_for_state("a", State::Stopped);
+
+    let files = files_under(&team.dir().agent("a"));
+    let mebibytes = files.iter().map(|file| file.metadata().unwrap().len()).sum::<u64>() >> 20;
+    assert!((24..=32).contains(&mebibytes), "{mebibytes} MiB in {files:?}");
+    assert_eq!(status.last_exit.unwrap().output.last().unwrap(), "the end");
+    assert_eq!(team.ok(&["team", "logs", "a", "--last", "1"]), "the end\n");
+}

@@ -1,12 +1,14 @@
 //! Where things are: a user's `NBS_HOME`, and a project's `.nbs/`.
 
+use std::future::ready;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, ensure};
+use futures_util::stream::{Stream, StreamExt, select};
 use nbs_runtime::site::Site;
-use nbs_runtime::watch::{Changes, watch};
+use nbs_runtime::watch::{Change, watch};
 use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
 use serde::{Deserialize, Serialize};
@@ -113,9 +115,13 @@ impl TeamId {
     }
 
     /// Watches a directory in `.nbs/`, which it makes if need be. A failure is logged.
-    pub(crate) fn watch(&self, dir: &Path) -> Option<Changes> {
+    pub(crate) fn watch(&self, dir: &Path) -> Option<impl Stream<Item = Change> + use<>> {
         let made = self.create_project_dir().and_then(|()| fs::create_dir_all(dir));
-        let watched = made.and_then(|()| watch(dir));
+        let watched = made.and_then(|()| {
+            // A directory hears nothing when the one above it is moved.
+            let above = watch(&self.project_dir())?.filter(|change| ready(*change == Change::Gone));
+            Ok(select(watch(dir)?, above))
+        });
         watched.inspect_err(|error| tracing::error!("cannot watch {}: {error}", dir.display())).ok()
     }
 

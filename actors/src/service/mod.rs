@@ -18,7 +18,7 @@ use crate::sidecar::{Bell, serve_hook};
 use crate::team::{Commons, Manner, Member};
 
 #[derive(Clone)]
-pub struct Service(pub Arc<Teams>);
+pub(crate) struct Service(pub Arc<Teams>);
 
 impl control::Service for Service {
     type Protocol = Control;

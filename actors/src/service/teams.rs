@@ -89,7 +89,8 @@ impl Teams {
     pub async fn down(&self, id: &TeamId, manner: Manner) -> Result<(), Refusal> {
         // Before waiting for a turn, so that a `kill` cuts short a `down` that is under way.
         if let (Manner::AtOnce, Ok(commons)) = (manner, self.get(id)) {
-            commons.stop_all(manner).await?;
+            // That `down` may end first. Any other failure is met again below.
+            let _ = commons.stop_all(manner).await;
         }
         let _turn = self.take_turn(id).await;
         let Ok(commons) = self.get(id) else { return Ok(()) };

@@ -44,6 +44,15 @@ pub(super) struct Person {
 /// Whoever waits for the holder's word on one input.
 pub(super) type Unanswered = oneshot::Sender<Typed>;
 
+impl Person {
+    /// Takes the holder's word, unless keys have overtaken it.
+    pub fn recall_draft(&mut self, has_draft: bool) {
+        if self.last_key.is_none() {
+            self.has_draft = has_draft;
+        }
+    }
+}
+
 impl Session {
     pub(super) fn answer_queries(&mut self, answers: Vec<u8>) {
         if !answers.is_empty() {

@@ -136,7 +136,8 @@ impl Session {
 
     fn greet(&mut self, hello: Hello, ctx: &mut Context<Self>) {
         let Hello { pid, status, size, environment, has_draft, .. } = hello;
-        (self.size, self.person.has_draft) = (size, has_draft);
+        self.size = size;
+        self.person.recall_draft(has_draft);
         let process = self.process.get_or_insert_default();
         (process.holder_pid, process.environment) = (Some(pid), environment);
         self.follower = None;

@@ -136,6 +136,7 @@ impl Commons {
         close_sessions(members).await?;
         for member in members {
             self.supervisor.ask(RemoveChild(member.child_name())).await?;
+            member.retire();
             self.journal.record(Event::Removed { agent: member.name.clone() });
         }
         Ok(())
@@ -146,8 +147,9 @@ impl Commons {
         act: impl FnOnce(&mut Team, &mut Context<Team>) -> T + Send + 'static,
     ) -> Result<T, Refusal> {
         let (answer, result) = oneshot::channel();
-        self.team.ask(Visit(Box::new(|team, ctx| drop(answer.send(act(team, ctx)))))).await?;
-        Ok(result.await.map_err(|_| MailboxError::Closed)?)
+        let visit = Visit(Box::new(|team, ctx| drop(answer.send(act(team, ctx)))));
+        self.team.ask(visit).await.map_err(|_| self.cut_off())?;
+        result.await.map_err(|_| self.cut_off())
     }
 
     /// Waits until `outcome` has one, looking now and after each step.
@@ -171,7 +173,16 @@ impl Commons {
             }
         })
         .await?;
-        Ok(result.await.map_err(|_| MailboxError::Closed)?)
+        result.await.map_err(|_| self.cut_off())
+    }
+
+    /// Why the team actor went away during a command.
+    fn cut_off(&self) -> Refusal {
+        if self.dir.is_up() {
+            MailboxError::Closed.into()
+        } else {
+            Refusal::NotUp(self.id.name.clone())
+        }
     }
 
     async fn save_or_undo(&self, undo: impl FnOnce(&mut TeamRecord)) -> anyhow::Result<()> {

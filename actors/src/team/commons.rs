@@ -125,6 +125,12 @@ impl Commons {
 
     /// For a team that is down, and whose actors have stopped.
     pub fn release(&self) {
+        // A command that is still under way would wait for them, and keep the runtime, for ever.
+        self.members().iter().for_each(|member| member.retire());
+        self.supervisor.retire();
+        self.team.retire();
+        self.chat.retire();
+        self.bus.retire();
         self.binding.lock().take();
         self.demand.lock().take();
     }
@@ -222,6 +228,14 @@ impl Member {
 
     pub fn wish(&self) -> Wish {
         *self.wish.lock()
+    }
+
+    /// For a member whose actors have been taken out of the tree.
+    pub(super) fn retire(&self) {
+        self.supervisor.retire();
+        self.session.retire();
+        self.agent.retire();
+        self.sidecar.retire();
     }
 
     pub(super) fn child_name(&self) -> String {

@@ -34,6 +34,8 @@ struct Terminal {
     /// The bottom row, which is ours.
     footer: String,
     shown: Frame,
+    /// Keys that wait for the next connection.
+    unsent: Vec<u8>,
 }
 
 enum End {
@@ -82,6 +84,7 @@ impl Attach {
         stops: &Signals,
     ) -> Result<End, Failure> {
         let stdin = io::stdin();
+        terminal.send_keys(call);
         loop {
             while let Some(response) = call.take()? {
                 match response.map_err(refused)? {
@@ -104,16 +107,10 @@ impl Attach {
             if has_keys {
                 let mut buffer = [0; 4096];
                 let count = rustix::io::read(&stdin, &mut buffer).unwrap_or(0);
-                let keys: Vec<u8> = buffer[..count]
-                    .iter()
-                    .copied()
-                    .take_while(|key| *key != self.detach_key)
-                    .collect();
-                let is_leaving = count == 0 || keys.len() < count;
-                if !keys.is_empty() {
-                    let _ = call.send(&Keyboard::Keys(keys));
-                }
-                if is_leaving {
+                let detach_at = buffer[..count].iter().position(|key| *key == self.detach_key);
+                terminal.unsent.extend(&buffer[..detach_at.unwrap_or(count)]);
+                terminal.send_keys(call);
+                if count == 0 || detach_at.is_some() {
                     return Ok(End::Detached);
                 }
             }
@@ -131,11 +128,17 @@ impl Terminal {
         raw.make_raw();
         tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
         let shown = Frame { modes: vec![SHOW_CURSOR], ..Frame::default() };
-        let mut terminal = Self { original, footer, shown };
+        let mut terminal = Self { original, footer, shown, unsent: Vec::new() };
         // Without wrapping, a row from a wider screen is cut and the rest stay in place.
         write_now("\x1b[?1049h\x1b[?7l")?;
         terminal.repaint()?;
         Ok(terminal)
+    }
+
+    fn send_keys(&mut self, call: &mut Call<Control>) {
+        if !self.unsent.is_empty() && call.send(&Keyboard::Keys(self.unsent.clone())).is_ok() {
+            self.unsent.clear();
+        }
     }
 
     fn repaint(&mut self) -> io::Result<()> {

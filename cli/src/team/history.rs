@@ -61,7 +61,7 @@ impl Events {
 impl Logs {
     pub fn run(self, team: &Team) -> Outcome {
         let dir = team.dir().agent(&self.agent);
-        if self.agent.contains(['/', '.']) || !dir.is_dir() {
+        if self.agent.is_empty() || self.agent.contains(['/', '.']) || !dir.is_dir() {
             let error = anyhow!(
                 "no agent `{}` has run in this team\nhelp: `nbs-team status` lists them",
                 self.agent

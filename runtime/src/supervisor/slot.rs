@@ -14,6 +14,7 @@ struct Occupant<A: Actor> {
     address: Option<Addr<A>>,
     starts: u32,
     since: Instant,
+    is_retired: bool,
 }
 
 impl<A: Actor> Slot<A> {
@@ -22,6 +23,7 @@ impl<A: Actor> Slot<A> {
             address: None,
             starts: 0,
             since: Instant::now(),
+            is_retired: false,
         })))
     }
 
@@ -42,10 +44,12 @@ impl<A: Actor> Slot<A> {
         M: Message<Result: Send> + Send + 'static,
         A: Handler<M, Context: ToEnvelope<A, M>>,
     {
-        let mut changes = self.0.subscribe();
-        let occupied = changes.wait_for(|occupant| occupant.address.is_some()).await;
-        let address = occupied.ok().and_then(|occupant| occupant.address.clone());
-        address.ok_or(MailboxError::Closed)?.send(message).await
+        self.started_more_than(0).await.ok_or(MailboxError::Closed)?.send(message).await
+    }
+
+    /// Says that the actor will not be started again, so that nobody waits for it.
+    pub fn retire(&self) {
+        self.0.send_modify(|occupant| occupant.is_retired = true);
     }
 
     pub fn is_running(&self) -> bool {
@@ -63,8 +67,7 @@ impl<A: Actor> Slot<A> {
 
     /// Waits until the actor is running and has been restarted more than `restarts` times.
     pub async fn restarted_after(&self, restarts: u32) {
-        let is_new = |now: &Occupant<A>| now.address.is_some() && now.starts > restarts + 1;
-        let _ = self.0.subscribe().wait_for(is_new).await;
+        self.started_more_than(restarts + 1).await;
     }
 
     pub(super) fn occupy(&self, address: Addr<A>) {
@@ -78,6 +81,13 @@ impl<A: Actor> Slot<A> {
     /// An instance whose supervisor died can outlast the start of its successor.
     pub(super) fn vacate(&self, address: &Addr<A>) {
         self.0.send_if_modified(|occupant| occupant.address.take_if(|a| a == address).is_some());
+    }
+
+    /// `None` once the slot is retired and empty.
+    async fn started_more_than(&self, starts: u32) -> Option<Addr<A>> {
+        let is_over =
+            |now: &Occupant<A>| now.is_retired || (now.address.is_some() && now.starts > starts);
+        self.0.subscribe().wait_for(is_over).await.ok()?.address.clone()
     }
 }
 

@@ -7,6 +7,7 @@ use actix::prelude::*;
 use nbs_runtime::watch::Change;
 use nbs_store::bus::{self, Event};
 
+use crate::chat::Resend;
 use crate::team::Commons;
 
 /// The queue is tidied after this many changes, so that an idle team needs no timer.
@@ -94,6 +95,17 @@ impl StreamHandler<Change> for BusActor {
             Change::File(_) | Change::Unknown => self.look(ctx),
             // Our successor makes the directory again.
             Change::Gone => ctx.stop(),
+        }
+    }
+}
+
+impl Handler<Resend> for BusActor {
+    type Result = ();
+
+    /// By the same route as later news, so that it cannot arrive after any.
+    fn handle(&mut self, Resend(name): Resend, _: &mut Context<Self>) {
+        if let Some(member) = self.commons.member(&name) {
+            member.sidecar.tell(self.news.clone());
         }
     }
 }

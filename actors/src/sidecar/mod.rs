@@ -20,7 +20,7 @@ pub use hook::serve_hook;
 
 use crate::agent;
 use crate::backend::{Activity, Backend, Input, Reading};
-use crate::bus::{News, Pending};
+use crate::bus::News;
 use crate::chat::{Mail, Resend};
 use crate::events::Event;
 use crate::session::{Refused, Screen, Type};
@@ -214,13 +214,10 @@ fn pass_bus_events(commons: &Commons, member: &Member, events: &[BusEvent]) {
 impl Actor for Sidecar {
     type Context = Context<Self>;
 
-    fn started(&mut self, ctx: &mut Context<Self>) {
+    fn started(&mut self, _: &mut Context<Self>) {
         self.member.agent.tell(agent::Reconsider);
         self.commons.chat.tell(Resend(self.member.name.clone()));
-        let (bus, this) = (self.commons.bus.clone(), ctx.address());
-        let catch_up =
-            async move { bus.ask(Pending).await.into_iter().for_each(|news| this.do_send(news)) };
-        ctx.spawn(catch_up.into_actor(self));
+        self.commons.bus.tell(Resend(self.member.name.clone()));
     }
 }
 

@@ -141,6 +141,18 @@ fn a_crash_after_a_recovery_restarts_only_what_the_strategy_says() {
 }
 
 #[test]
+fn agents_that_are_adopted_out_of_turn_still_get_notices() {
+    let names = ["a", "b", "c"];
+    let spec = format!("[team]\nstrategy = 'rest_for_one'\n{}", names.map(reader).concat());
+    let team = TestTeam::start(&spec);
+    outlive(&team, |runtime| runtime.kill());
+    team.say("sam", "hello");
+    for name in names {
+        team.wait_for_output(name, "sam: hello");
+    }
+}
+
+#[test]
 fn after_a_reboot_survivors_are_swept_and_up_brings_the_team_back() {
     let team = TestTeam::start(&(agent("a", "", &straying("")) + &idle(&["b", "off"])));
     let survivor = stray(&team, "a", 1);

@@ -185,6 +185,10 @@ impl Team {
         if phase == Phase::Down && (goal != Goal::Run || row.member.wish() != Wish::Unknown) {
             row.halt(None);
         }
+        // It was adopted with no start, and only a process that is wished for gets its mail.
+        if phase == Phase::Up && row.member.wish() == Wish::Unknown {
+            row.wish_for(Wish::Run { incarnation: row.incarnation() });
+        }
         // What `down` stops is not stopped for good.
         if is_new_goal && self.commons.record.read(|record| !record.closing) {
             self.commons.record.edit_agent(name, |agent| agent.standing = Standing::of(goal));

@@ -74,6 +74,21 @@ pub enum Event {
     Notified {
         agent: String,
     },
+    Interrupted {
+        agent: String,
+    },
+    Stalled {
+        agent: String,
+    },
+    /// The whole team was idle, and this agent was asked why.
+    Nudged {
+        agent: String,
+    },
+    /// The operator was told this.
+    Attention {
+        agent: Option<String>,
+        text: String,
+    },
     /// These messages were put before its model.
     Delivered {
         agent: String,
@@ -163,6 +178,10 @@ impl fmt::Display for Event {
             Self::GaveUp { group } => write!(f, "supervisor {group} gave up"),
             Self::Conversation { agent, id } => write!(f, "{agent} is in conversation {id}"),
             Self::Message { number, sender } => write!(f, "{sender} posted message {number}"),
+            Self::Interrupted { agent } => write!(f, "{agent} was interrupted"),
+            Self::Stalled { agent } => write!(f, "{agent} has stalled"),
+            Self::Nudged { agent } => write!(f, "{agent} was nudged, as the team is idle"),
+            Self::Attention { text, .. } => write!(f, "the operator was told: {text}"),
             Self::Notified { agent } => write!(f, "{agent} was told of its mail"),
             Self::Delivered { agent, messages } => {
                 write!(f, "{agent} was given messages {messages:?}")

@@ -104,6 +104,16 @@ impl TeamId {
         Chat::at(self.project_dir().join(format!("chat/{}.chat", self.name)))
     }
 
+    /// Every team of the project is paused by making this.
+    pub fn pause_file(&self) -> PathBuf {
+        self.project_dir().join("control-pause")
+    }
+
+    /// It exists during the countdown to the end of a session.
+    pub fn session_end_file(&self) -> PathBuf {
+        self.project_dir().join("session-end.pid")
+    }
+
     pub fn bus(&self) -> Bus {
         Bus::at(self.project_dir().join("events"))
     }

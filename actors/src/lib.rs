@@ -4,7 +4,7 @@
 //! root (one_for_one)
 //! ├─ control server
 //! └─ team (one_for_one)
-//!    ├─ chat, bus
+//!    ├─ chat, bus, registry
 //!    ├─ team                     supervises the members' processes, by the spec
 //!    └─ member (rest_for_one)    session, agent, sidecar
 //! ```
@@ -14,10 +14,10 @@
 
 mod agent;
 mod backend;
-mod bus;
-mod chat;
+mod clock;
 pub mod events;
 pub mod home;
+mod mail;
 pub mod protocol;
 pub mod runtime;
 mod service;

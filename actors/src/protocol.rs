@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::home::TeamId;
 use crate::session::Frame;
 use crate::spec::TeamSpec;
-use crate::status::TeamStatus;
+use crate::status::{AgentStatus, TeamStatus};
 
 pub struct Control;
 
@@ -24,6 +24,7 @@ pub enum Request {
         team: TeamId,
         spec: Box<TeamSpec>,
         environment: Environment,
+        by: Author,
     },
     Team(TeamId, TeamRequest),
     Agent {
@@ -31,6 +32,9 @@ pub enum Request {
         agent: String,
         request: AgentRequest,
     },
+    /// Puts the clock forward for the waits of minutes and hours.
+    #[cfg(debug_assertions)]
+    AdvanceClock(std::time::Duration),
     /// Of every team that is up. Answered by `Sidecars`.
     RestartSidecars {
         handle: Option<String>,
@@ -51,7 +55,7 @@ pub enum TeamRequest {
     /// Answered by `Status`.
     Status,
     Pause,
-    Resume,
+    Resume(Author),
     Down,
     Kill,
 }
@@ -67,8 +71,45 @@ pub enum AgentRequest {
     /// What the agent's CLI gave its hook. Answered by `HookOutput`, for which the client sends
     /// `()` once it has printed it.
     Hook(String),
+    /// As `Hook`, for the agent's mail as plain text.
+    FetchMail,
+    /// Answered by `Explanation`.
+    Explain,
+    /// Answers the dialog, if it still shows this request.
+    Answer {
+        request: String,
+        verdict: Verdict,
+    },
     /// Answered by `Wake` when the agent should start a turn, or by `Done` if another waits.
     AwaitWake,
+}
+
+/// Who asks. This guards against mistakes, and is no security boundary within one user.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Author {
+    Operator,
+    Agent { team: TeamId, name: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    Approve,
+    Deny,
+}
+
+/// The evidence for an agent's state.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    pub status: AgentStatus,
+    /// Its CLI's last status report.
+    pub report: Option<String>,
+    pub input: Option<String>,
+    pub last_hook: Option<(String, jiff::Timestamp)>,
+    /// What it asks permission for.
+    pub request: Option<String>,
+    /// Why mail would not reach it now.
+    pub obstacle: Option<String>,
+    pub screen: Vec<String>,
 }
 
 /// What becomes of a conversation in a restart.
@@ -96,6 +137,7 @@ pub enum Response {
     /// The names of their sessions.
     Sidecars(Vec<String>),
     Frame(Frame),
+    Explanation(Box<Explanation>),
     HookOutput(String),
     Wake(String),
 }
@@ -122,7 +164,13 @@ pub enum Refusal {
 impl Request {
     /// Whether it may be sent again when the runtime died before it answered.
     pub fn is_repeatable(&self) -> bool {
-        !matches!(self, Self::Agent { request: AgentRequest::Kick(Memory::Fresh), .. })
+        !matches!(
+            self,
+            Self::Agent {
+                request: AgentRequest::Kick(Memory::Fresh) | AgentRequest::Answer { .. },
+                ..
+            }
+        )
     }
 }
 

@@ -14,6 +14,7 @@ pub struct TeamStatus {
     pub root: PathBuf,
     pub operator: String,
     pub paused: bool,
+    pub pause_reason: Option<String>,
     pub runtime_pid: u32,
     pub agents: Vec<AgentStatus>,
     pub orphans: Vec<Orphan>,
@@ -34,6 +35,7 @@ pub struct AgentStatus {
     pub session: String,
     pub conversation: Option<String>,
     pub unread: u64,
+    pub tokens: Tokens,
     pub sidecar: SidecarStatus,
     pub last_exit: Option<LastExit>,
 }
@@ -83,6 +85,42 @@ pub struct Orphan {
 pub enum Branch {
     Agent(String),
     Group { name: String, strategy: Strategy, children: Vec<Branch> },
+}
+
+/// As the CLI's own transcripts count them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Not counting those read from the cache.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+impl Tokens {
+    /// What counts against a budget. Cached input is cheap, and grows with every call.
+    pub fn charged(self) -> u64 {
+        self.input + self.output
+    }
+
+    pub(crate) fn beyond(self, counted: Self) -> Self {
+        self.combine(counted, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, by: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: by(self.input, other.input),
+            cached: by(self.cached, other.cached),
+            output: by(self.output, other.output),
+        }
+    }
+}
+
+impl std::ops::Add for Tokens {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
 }
 
 impl State {

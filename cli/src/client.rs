@@ -6,7 +6,9 @@ use std::{env, fs};
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use nbs_actors::home::{Home, TeamDir, TeamId};
-use nbs_actors::protocol::{AgentRequest, Control, Refusal, Request, Response, TeamRequest};
+use nbs_actors::protocol::{
+    AgentRequest, Author, Control, Refusal, Request, Response, TeamRequest,
+};
 use nbs_actors::status::TeamStatus;
 use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::holder::MARKER;
@@ -163,6 +165,13 @@ pub fn is_supervised(home: &Home) -> bool {
     session.is_some_and(|session| {
         fs::canonicalize(home.path()).is_ok_and(|home| session.starts_with(home))
     })
+}
+
+pub fn author(home: &Home) -> Author {
+    match Team::own().ok().filter(|_| is_supervised(home)) {
+        Some((team, name)) => Author::Agent { team: team.id, name },
+        None => Author::Operator,
+    }
 }
 
 pub fn call(home: &Home, request: &Request) -> anyhow::Result<Call<Control>> {

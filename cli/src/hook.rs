@@ -1,4 +1,4 @@
-//! `nbs hook`: what an assistant's CLI calls at each step of a turn.
+//! `nbs hook`, which an assistant's CLI calls at each step of a turn, and `nbs-mail`.
 
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
@@ -22,6 +22,20 @@ pub struct Command {
     await_wake: bool,
 }
 
+/// As an agent, print your unread mail
+#[derive(Parser)]
+#[command(name = "nbs-mail", version)]
+pub struct Mail;
+
+impl Run for Mail {
+    fn run(self) -> Outcome {
+        if !print_answer_to(AgentRequest::FetchMail)? {
+            writeln!(io::stdout(), "[nbs] You have no mail.")?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
 impl Run for Command {
     /// An agent works on without its runtime, so no failure is passed to its CLI.
     fn run(self) -> Outcome {
@@ -31,16 +45,20 @@ impl Run for Command {
 }
 
 fn relay() -> Outcome {
-    let (team, agent) = Team::own()?;
     let mut payload = Vec::new();
     io::stdin().read_to_end(&mut payload)?;
-    let mut call =
-        team.call_agent(&agent, AgentRequest::Hook(String::from_utf8_lossy(&payload).into()))?;
-    if let Response::HookOutput(output) = call.receive()?? {
-        writeln!(io::stdout(), "{output}")?;
-        call.send(&())?;
-    }
+    print_answer_to(AgentRequest::Hook(String::from_utf8_lossy(&payload).into()))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says whether there was one.
+fn print_answer_to(request: AgentRequest) -> Result<bool, Failure> {
+    let (team, agent) = Team::own()?;
+    let mut call = team.call_agent(&agent, request)?;
+    let Response::HookOutput(output) = call.receive()?? else { return Ok(false) };
+    writeln!(io::stdout(), "{}", output.trim_end())?;
+    call.send(&())?;
+    Ok(true)
 }
 
 fn await_wake() -> Result<ExitCode, Failure> {

@@ -43,6 +43,7 @@ const TOOLS: &[Tool] = &[
     tool::<legacy::Kill>("nbs-team-kill"),
     tool::<legacy::Kick>("nbs-kick-agent"),
     tool::<legacy::RestartSidecars>("nbs-sidecar-restart"),
+    tool::<crate::hook::Mail>("nbs-mail"),
     tool::<crate::hook::Command>("nbs-hook"),
 ];
 

@@ -10,6 +10,7 @@
 pub mod alarm;
 pub mod control;
 pub mod daemon;
+pub mod errand;
 pub mod guardian;
 pub mod holder;
 pub mod lane;

@@ -68,12 +68,6 @@ pub enum Order {
     Stop(Option<Duration>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Turn {
-    Began,
-    Ended,
-}
-
 pub struct Lifecycle {
     /// Whether its screen tells what it is doing. A plain command just runs.
     pub converses: bool,
@@ -86,7 +80,6 @@ pub struct Lifecycle {
     /// When the reading began to be what it is.
     since: Instant,
     was_ready: bool,
-    is_mid_turn: bool,
 }
 
 impl Lifecycle {
@@ -99,7 +92,6 @@ impl Lifecycle {
             reading: Reading::default(),
             since: now,
             was_ready: false,
-            is_mid_turn: false,
         }
     }
 
@@ -118,33 +110,22 @@ impl Lifecycle {
         (self.holder_pid, self.status) = (holder_pid, Some(status));
     }
 
-    /// Takes a new reading of the screen, and says whether it begins or ends a turn.
-    pub fn see(
-        &mut self,
-        incarnation: u64,
-        reading: Reading,
-        wish: Wish,
-        now: Instant,
-    ) -> Option<Turn> {
-        self.status.as_ref().filter(|status| status.incarnation == incarnation)?;
-        if reading.activity != Activity::Silent {
-            self.was_ready = true;
+    pub fn see(&mut self, incarnation: u64, reading: Reading, now: Instant) {
+        if self.status.as_ref().is_some_and(|status| status.incarnation == incarnation) {
+            self.was_ready |= reading.activity != Activity::Silent;
+            if self.was_ready {
+                self.since = now;
+            }
+            self.reading = reading;
         }
-        if self.was_ready {
-            self.since = now;
-        }
-        self.reading = reading;
-        // A CLI that is being stopped may report idle, but its turn was cut short.
-        let turn = match self.reading(wish)?.activity {
-            Activity::Working if !self.is_mid_turn => Turn::Began,
-            Activity::Idle if self.is_mid_turn => Turn::Ended,
-            _ => return None,
-        };
-        self.is_mid_turn = turn == Turn::Began;
-        Some(turn)
     }
 
-    /// The reading of a process that runs and is meant to go on.
+    pub fn was_ready(&self) -> bool {
+        self.was_ready
+    }
+
+    /// The reading of a process that runs and is meant to go on. One that is being stopped may
+    /// report idle, though its turn was cut short.
     pub fn reading(&self, wish: Wish) -> Option<&Reading> {
         let status =
             self.status.as_ref().filter(|status| matches!(status.life, Life::Running { .. }))?;
@@ -217,7 +198,15 @@ impl Lifecycle {
             Activity::Idle => (State::Idle, None),
             Activity::Working | Activity::Silent => (State::Working, None),
             Activity::Blocked(cause) => (State::Blocked, Some(cause.clone())),
-            Activity::Failed(cause) => (State::Waiting, Some(cause.clone())),
+            Activity::Asking(request) => (
+                State::Blocked,
+                Some(format!(
+                    "it asks permission for {request}; `nbs-team approve` or `deny` answers"
+                )),
+            ),
+            Activity::Retrying(cause) | Activity::Failed(cause) => {
+                (State::Waiting, Some(cause.clone()))
+            }
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The agent actor: it makes one member's process what the team wishes, and says what it is doing.
 
+mod conversation;
 mod launch;
 mod life;
 
@@ -10,8 +11,9 @@ use actix::prelude::*;
 use nbs_runtime::alarm::Alarm;
 use nbs_runtime::holder::Life;
 
+use conversation::Attempt;
 pub use life::{Condition, Stage, View, Wish};
-use life::{Lifecycle, Order, Turn};
+use life::{Lifecycle, Order};
 
 use crate::backend::{self, Backend, Reading};
 use crate::events::Event;
@@ -25,6 +27,8 @@ pub struct Agent {
     /// That of the running process, which a new spec may have outdated.
     backend: Arc<dyn Backend>,
     life: Lifecycle,
+    /// The launch whose outcome decides what becomes of the conversation.
+    attempt: Option<(u64, Attempt)>,
     reported: Option<View>,
     alarm: Alarm,
 }
@@ -45,7 +49,15 @@ impl Agent {
     pub fn new(commons: Arc<Commons>, member: Arc<Member>) -> Self {
         let backend = backend::of(&member.spec().process.program);
         let life = Lifecycle::new(backend.converses(), Instant::now());
-        Self { commons, member, backend, life, reported: None, alarm: Alarm::default() }
+        Self {
+            commons,
+            member,
+            backend,
+            life,
+            attempt: None,
+            reported: None,
+            alarm: Alarm::default(),
+        }
     }
 
     fn subscribe(&self, ctx: &mut Context<Self>) {
@@ -105,19 +117,6 @@ impl Agent {
         }
     }
 
-    /// Mail that was offered to a turn counts as received only once that turn has ended.
-    fn note(&self, turn: Turn) {
-        let record = &self.commons.record;
-        record.edit_agent(&self.member.name, |agent| agent.is_mid_turn = turn == Turn::Began);
-        record.save_soon();
-        if turn == Turn::Ended {
-            let (chat, handle) = (self.commons.id.chat(), self.member.handle.clone());
-            self.commons.mail_lane.detach(move || {
-                chat.confirm(&handle, u64::MAX).unwrap_or_else(|error| tracing::warn!("{error}"));
-            });
-        }
-    }
-
     /// The first to find a copy of the environment lends it to members whose holders are gone.
     fn inherit_environment(&self, process: &Process) {
         let Some(kept) = &process.environment else { return };
@@ -169,6 +168,7 @@ impl Handler<Process> for Agent {
             _ => None,
         };
         self.life.observe(process.holder_pid, process.status, Instant::now());
+        self.judge_attempt();
         self.step(ctx);
         event.into_iter().for_each(|event| self.commons.journal.record(event));
     }
@@ -178,10 +178,8 @@ impl Handler<Seen> for Agent {
     type Result = ();
 
     fn handle(&mut self, Seen { incarnation, reading }: Seen, ctx: &mut Context<Self>) {
-        if let Some(turn) = self.life.see(incarnation, reading, self.member.wish(), Instant::now())
-        {
-            self.note(turn);
-        }
+        self.life.see(incarnation, reading, Instant::now());
+        self.judge_attempt();
         self.step(ctx);
     }
 }

@@ -15,6 +15,6 @@ impl Backend for Command {
     fn plan(&self, occasion: &Occasion) -> anyhow::Result<Plan> {
         let (program, args) = self.0.split_first().context("the command is empty")?;
         let args = [args, &occasion.agent.process.args].concat();
-        Ok(Plan { program: program.clone(), args, unset: &[], conversation: None })
+        Ok(Plan { program: program.clone(), args, unset: &[], set: Vec::new(), conversation: None })
     }
 }

@@ -3,7 +3,13 @@
 //! The CLIs' own allow rules give up on some texts, such as a line that starts with `#`, and an
 //! agent must not be left at a dialog for what it says in the chat.
 
+use super::Tool;
+
+/// The name that the CLIs know `nbs mcp` by. All its tools are harmless.
+pub const MCP_SERVER: &str = "nbs";
+
 pub const HARMLESS_COMMANDS: &[&str] = &[
+    "nbs-mail",
     "nbs-chat send",
     "nbs-chat read",
     "nbs-bus publish",
@@ -12,10 +18,23 @@ pub const HARMLESS_COMMANDS: &[&str] = &[
     "nbs-team status",
     "nbs-team events",
     "nbs-team logs",
+    "nbs-team explain",
 ];
 
+impl Tool {
+    pub fn of_script(script: &str) -> Self {
+        match script.trim_start() {
+            script if is_harmless(script) => Self::Harmless,
+            script if script.starts_with("nbs-chat ") || script.starts_with("nbs chat ") => {
+                Self::Talk
+            }
+            _ => Self::Work,
+        }
+    }
+}
+
 /// Whether a shell would run one harmless command for this, and expand nothing but our variables.
-pub fn is_harmless(script: &str) -> bool {
+fn is_harmless(script: &str) -> bool {
     let mut arguments = HARMLESS_COMMANDS.iter().filter_map(|name| script.strip_prefix(name));
     arguments.any(|rest| rest.is_empty() || (rest.starts_with(' ') && is_literal(rest)))
 }

@@ -5,14 +5,18 @@ mod claude;
 mod command;
 mod harmless;
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use nbs_runtime::holder::Environment;
 
 use crate::home::TeamId;
+use crate::protocol::Verdict;
 use crate::session::Screen;
-use crate::spec::{AgentSpec, Cli, Program, TeamSpec};
+use crate::spec::{AgentSpec, AssistantSpec, Cli, Program, TeamSpec};
+use crate::status::Tokens;
 
 pub trait Backend: Send + Sync {
     /// Whether the program is an assistant, with turns and a conversation.
@@ -25,6 +29,17 @@ pub trait Backend: Send + Sync {
         Reading::default()
     }
 
+    /// Without hooks to carry its mail, it is told to fetch it.
+    fn has_hooks(&self) -> bool {
+        true
+    }
+
+    /// The keys that put a notice in its input box. The last space keeps Enter from completing
+    /// a word.
+    fn paste(&self, notice: &str) -> Vec<u8> {
+        format!("\x1b[200~{notice} \x1b[201~").into()
+    }
+
     /// Understands what the program gave to its hook.
     fn parse_hook(&self, _payload: &str) -> Option<Hook> {
         None
@@ -34,6 +49,21 @@ pub trait Backend: Send + Sync {
     fn answer_hook(&self, _hook: &Hook, _answer: Answer) -> String {
         String::new()
     }
+
+    /// The keys that give this verdict on the dialog of an [`Activity::Asking`].
+    fn keys_for(&self, _verdict: Verdict) -> &'static [u8] {
+        &[]
+    }
+
+    /// The files that record a conversation, given the one that its hooks name.
+    fn transcripts(&self, named: &Path) -> Vec<PathBuf> {
+        vec![named.into()]
+    }
+
+    /// Understands one line of a transcript, if it is of interest.
+    fn parse_transcript(&self, _line: &[u8]) -> Option<Logged> {
+        None
+    }
 }
 
 pub struct Occasion<'a> {
@@ -42,9 +72,19 @@ pub struct Occasion<'a> {
     pub agent: &'a AgentSpec,
     /// The agent's own, private directory.
     pub dir: &'a Path,
+    /// The directory with our tools, `nbs` among them.
+    pub tools: &'a Path,
     pub environment: &'a Environment,
-    /// The one to resume, if it can be.
-    pub conversation: Option<&'a str>,
+    pub past: Option<Past<'a>>,
+}
+
+/// The conversation to resume.
+#[derive(Clone, Copy)]
+pub struct Past<'a> {
+    pub id: &'a str,
+    /// One that has had a whole turn must be resumed, or fail trying. Any other may have been
+    /// killed before it was saved, and is resumed only if the CLI's files show that it can be.
+    pub is_established: bool,
 }
 
 pub struct Plan {
@@ -52,12 +92,14 @@ pub struct Plan {
     pub args: Vec<String>,
     /// Inherited variables that would break it, or blind us.
     pub unset: &'static [&'static str],
+    pub set: Vec<(&'static str, OsString)>,
     pub conversation: Option<Conversation>,
 }
 
 pub enum Conversation {
-    New(String),
-    Resumed(String),
+    /// With its id, unless the CLI chooses that and tells its hooks.
+    New(Option<String>),
+    Resumed,
 }
 
 /// What a screen shows.
@@ -76,9 +118,14 @@ pub enum Activity {
     Running,
     Idle,
     Working,
-    /// It needs a person, for this reason.
+    /// It is working, but waits to repeat a request that failed.
+    Retrying(String),
+    /// A dialog asks for permission to do this once.
+    Asking(String),
+    /// It needs a person for anything else, a login included.
     Blocked(String),
-    /// Its turn ended in this error.
+    /// Its turn ended in this error, which may pass. If that left a dialog up, and so no input
+    /// box, the CLI is restarted when it is time to try again.
     Failed(String),
 }
 
@@ -96,6 +143,7 @@ pub struct Hook {
     /// The CLI's name for the event.
     pub name: String,
     pub conversation: Option<String>,
+    pub transcript: Option<PathBuf>,
     pub moment: Moment,
 }
 
@@ -103,12 +151,30 @@ pub struct Hook {
 pub enum Moment {
     /// A turn is about to start with this text.
     Prompt(String),
-    BeforeTool {
-        /// It is one of our commands that only read or post.
-        is_harmless: bool,
-    },
+    BeforeTool(Tool),
     AfterTool,
+    /// Mail given to a subagent would end with it.
+    AfterSubagentTool,
+
     Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tool {
+    /// One of ours that only reads or posts, and needs no permission.
+    Harmless,
+    /// Any other use of the chat.
+    Talk,
+    Work,
+}
+
+/// What a CLI has written in its transcript.
+#[derive(Debug, PartialEq)]
+pub enum Logged {
+    /// Replaces the last one, if that had the same id.
+    Usage { id: String, tokens: Tokens },
+    /// A usage limit has been reached. The CLI will not carry on by itself after this time.
+    LimitedUntil(Timestamp),
 }
 
 pub enum Answer<'a> {
@@ -132,6 +198,13 @@ pub fn of(program: &Program) -> Arc<dyn Backend> {
 }
 
 impl Program {
+    pub fn assistant(&self) -> Option<&AssistantSpec> {
+        match self {
+            Self::Command(_) => None,
+            Self::Assistant(spec) => Some(spec),
+        }
+    }
+
     pub fn backend_name(&self) -> &str {
         match self {
             Self::Command(_) => "command",
@@ -139,6 +212,13 @@ impl Program {
                 Cli::Claude => "claude",
             },
         }
+    }
+}
+
+impl Activity {
+    /// Whether a turn is under way and Escape would end it.
+    pub fn is_busy(&self) -> bool {
+        matches!(self, Self::Working | Self::Retrying(_))
     }
 }
 

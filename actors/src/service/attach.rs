@@ -6,7 +6,7 @@ use nbs_runtime::control::Caller;
 use nbs_runtime::holder::Size;
 
 use crate::protocol::{Control, Keyboard, Refusal, Response};
-use crate::session::{Frame, Paint, PersonTypes, Resize, View, ViewerLeft};
+use crate::session::{Frame, Look, PersonTypes, Resize, Screen, View, ViewerLeft};
 use crate::team::Member;
 
 /// However fast a program prints, a viewer gets no more than one frame in this time.
@@ -40,7 +40,7 @@ async fn relay(member: &Member, size: Size, caller: &mut Caller<Control>) -> Res
                 Err(_) => return Ok(()),
             },
             changed = changed => {
-                let (Ok(()), Ok(frame)) = (changed, member.session.ask(Paint).await) else { return Ok(()) };
+                let (Ok(()), Ok(frame)) = (changed, member.session.ask(Look(Screen::paint)).await) else { return Ok(()) };
                 if let Some(frame) = frame.filter(|frame| *frame != shown) {
                     shown = frame.clone();
                     next_frame = tokio::time::Instant::now() + FRAME_TIME;

@@ -1,6 +1,7 @@
 //! What the runtime does for each request on its control socket.
 
 mod attach;
+mod oversight;
 #[cfg(debug_assertions)]
 mod panic;
 mod teams;
@@ -13,9 +14,9 @@ use tokio::sync::oneshot;
 
 pub use teams::Teams;
 
-use crate::protocol::{AgentRequest, Control, Refusal, Request, Response, TeamRequest};
-use crate::sidecar::{Bell, serve_hook};
-use crate::team::{Commons, Manner, Member};
+use crate::protocol::{AgentRequest, Author, Control, Refusal, Request, Response, TeamRequest};
+use crate::sidecar::{Bell, serve_fetch, serve_hook};
+use crate::team::{Commons, Hold, Manner, Member};
 
 #[derive(Clone)]
 pub(crate) struct Service(pub Arc<Teams>);
@@ -37,14 +38,31 @@ impl Service {
     ) -> Result<Response, Refusal> {
         let teams = &self.0;
         match request {
-            Request::Up { team, spec, environment } => {
+            #[cfg(debug_assertions)]
+            Request::AdvanceClock(by) => {
+                crate::clock::put_forward(by);
+                teams
+                    .all()
+                    .iter()
+                    .flat_map(|team| team.members())
+                    .for_each(|member| member.reconsider());
+                Ok(Response::Done)
+            }
+            Request::Up { team, spec, environment, by } => {
+                if let Author::Agent { team: own_team, name } = by {
+                    let author = teams.get(&own_team)?.member(&name);
+                    let own = author
+                        .map(|member| oversight::permissions_of(&member.spec()))
+                        .unwrap_or_default();
+                    oversight::check_not_wider(&spec, teams.last_spec(&team).as_deref(), own)?;
+                }
                 teams.up(team, Arc::from(spec), environment).await
             }
             Request::Team(team, request) => {
                 match request {
                     TeamRequest::Status => return status(&*teams.get(&team)?).await,
                     TeamRequest::Pause => teams.get(&team)?.set_paused(true).await?,
-                    TeamRequest::Resume => teams.get(&team)?.set_paused(false).await?,
+                    TeamRequest::Resume(by) => resume(&*teams.get(&team)?, by).await?,
                     TeamRequest::Down => teams.down(&team, Manner::Graceful).await?,
                     TeamRequest::Kill => teams.down(&team, Manner::AtOnce).await?,
                 }
@@ -101,9 +119,36 @@ async fn respond_for_agent(
             serve_hook(commons, member, &payload, caller).await?;
             return Ok(Response::Done);
         }
+        AgentRequest::FetchMail => {
+            serve_fetch(commons, member, caller).await?;
+            return Ok(Response::Done);
+        }
+        AgentRequest::Explain => {
+            return Ok(Response::Explanation(Box::new(oversight::explain(commons, member).await?)));
+        }
+        AgentRequest::Answer { request, verdict } => {
+            oversight::answer(commons, member, request, verdict).await?
+        }
         AgentRequest::AwaitWake => return await_wake(member, caller).await,
     }
     status(commons).await
+}
+
+async fn resume(commons: &Commons, by: Author) -> Result<(), Refusal> {
+    let is_spent = |member: &Arc<Member>| matches!(commons.hold(member), Some(Hold::Budget));
+    match by {
+        Author::Operator => commons.lift_holds(),
+        Author::Agent { .. }
+            if commons.is_over_budget() || commons.members().iter().any(is_spent) =>
+        {
+            return Err(Refusal::Failed(
+                "a token budget is used up, and only the operator lifts that".into(),
+            ));
+        }
+        Author::Agent { .. } => {}
+    }
+    let _ = std::fs::remove_file(commons.id.pause_file());
+    commons.set_paused(false).await
 }
 
 async fn status(commons: &Commons) -> Result<Response, Refusal> {

@@ -7,7 +7,7 @@ use nbs_runtime::supervisor::Slot;
 use super::{Service, Teams};
 use crate::home::TeamId;
 use crate::protocol::{Refusal, Response};
-use crate::{agent, bus, chat, session, sidecar, team};
+use crate::{agent, mail, session, sidecar, team};
 
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -26,7 +26,7 @@ macro_rules! panics_on_request {
 }
 
 panics_on_request!(session::Session, agent::Agent, sidecar::Sidecar);
-panics_on_request!(chat::ChatActor, bus::BusActor, team::Team, Server<Service>);
+panics_on_request!(mail::ChatActor, mail::BusActor, mail::Registry, team::Team, Server<Service>);
 
 pub async fn cause(
     teams: &Teams,
@@ -41,6 +41,7 @@ pub async fn cause(
         ("sidecar", Some(member)) => strike(&member.sidecar).await,
         ("chat", _) => strike(&commons.chat).await,
         ("bus", _) => strike(&commons.bus).await,
+        ("registry", _) => strike(&commons.registry).await,
         ("team", _) => strike(&commons.team).await,
         ("control", _) => strike(&teams.control).await,
         _ => return Err(Refusal::Failed(format!("`{agent}` has no actor `{actor}`"))),

@@ -49,6 +49,11 @@ impl Teams {
         self.open.lock().get(id).cloned().ok_or_else(|| Refusal::NotUp(id.name.clone()))
     }
 
+    /// The spec that the team has, or had when it was last up.
+    pub fn last_spec(&self, id: &TeamId) -> Option<Arc<TeamSpec>> {
+        Some(Applied::load(&self.home.team(id).spec_file()).ok()??.spec)
+    }
+
     pub fn all(&self) -> Vec<Arc<Commons>> {
         self.open.lock().values().cloned().collect()
     }

@@ -18,6 +18,7 @@ use nbs_runtime::alarm::Alarm;
 use nbs_runtime::daemon::Daemon;
 use nbs_runtime::holder::{Command, Environment, Launch, Size, Status, output_log};
 use nbs_runtime::lane::Lane;
+use nbs_runtime::supervisor::Slot;
 use tokio::sync::{oneshot, watch};
 
 use follower::Follower;
@@ -109,9 +110,36 @@ pub(crate) struct View;
 pub(crate) struct ViewerLeft;
 
 /// `None` while the screen is being rebuilt.
-#[derive(Message)]
-#[rtype(result = "Option<Frame>")]
-pub(crate) struct Paint;
+pub(crate) struct Look<T>(pub fn(&Screen) -> T);
+
+impl<T: 'static> Message for Look<T> {
+    type Result = Option<T>;
+}
+
+/// A screen as text, with no blank rows at its end.
+pub(crate) struct Snapshot {
+    pub lines: Vec<String>,
+    pub report: Option<Report>,
+}
+
+/// Leaves the program undisturbed.
+pub(crate) async fn snapshot(session: &Slot<Session>) -> Result<Snapshot, MailboxError> {
+    let take = |screen: &Screen| {
+        let mut lines: Vec<String> = screen.lines().collect();
+        while lines.pop_if(|line| line.is_empty()).is_some() {}
+        Snapshot { lines, report: screen.report().cloned() }
+    };
+    let mut changes = session.ask(View).await?;
+    let snapshot = loop {
+        match session.ask(Look(take)).await? {
+            Some(snapshot) => break snapshot,
+            None => changes.changed().await.map_err(|_| MailboxError::Closed)?,
+        }
+    };
+    drop(changes);
+    session.tell(ViewerLeft);
+    Ok(snapshot)
+}
 
 impl Session {
     pub fn new(dir: PathBuf, daemon: Daemon, lane: Lane) -> Self {
@@ -249,10 +277,10 @@ impl Handler<ViewerLeft> for Session {
     }
 }
 
-impl Handler<Paint> for Session {
-    type Result = Option<Frame>;
+impl<T: 'static> Handler<Look<T>> for Session {
+    type Result = Option<T>;
 
-    fn handle(&mut self, _: Paint, _: &mut Context<Self>) -> Option<Frame> {
-        Some(self.follower.as_ref().filter(|follower| follower.is_live())?.screen.paint())
+    fn handle(&mut self, Look(look): Look<T>, _: &mut Context<Self>) -> Option<T> {
+        Some(look(&self.follower.as_ref().filter(|follower| follower.is_live())?.screen))
     }
 }

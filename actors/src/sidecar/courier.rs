@@ -11,6 +11,9 @@ const PASTE_PAUSE: Duration = Duration::from_millis(150);
 const PATIENCE: Duration = Duration::from_secs(5);
 /// After a confirmation, the screen may still show idle for a moment.
 const SETTLE: Duration = Duration::from_secs(1);
+/// Two quick Escapes open a menu, so a turn gets time to end.
+const ESCAPE_PAUSE: Duration = Duration::from_secs(10);
+const MAX_ESCAPES: u32 = 3;
 const LONGEST_REST: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +28,10 @@ pub struct Facts {
 /// What typing would reach.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Prompt {
-    /// It is down, paused, working, blocked or unfamiliar.
+    /// It is down, held, blocked or unfamiliar.
     Closed,
+    /// A turn, which Escape would end.
+    Busy,
     /// A plain command's standard input.
     Line,
     Empty,
@@ -41,6 +46,7 @@ pub enum Action {
     Ring,
     Paste,
     Enter,
+    Escape,
     TypeLine,
 }
 
@@ -59,6 +65,8 @@ pub struct Courier {
     attempt: Attempt,
     /// Attempts in a row that came to nothing.
     failures: u32,
+    /// Presses of Escape that the current turn may still get.
+    escapes_left: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -70,6 +78,9 @@ enum Attempt {
         at: Instant,
     },
     Unconfirmed {
+        until: Instant,
+    },
+    Escaped {
         until: Instant,
     },
     Settling {
@@ -87,9 +98,13 @@ impl Courier {
             (Typing(Paste), Typed) => Pasted { at: now },
             (Typing(Enter | Ring), Typed) => Unconfirmed { until: now + PATIENCE },
             (Typing(TypeLine), Typed) => None,
+            (Typing(Escape), Typed) => {
+                self.escapes_left = self.escapes_left.saturating_sub(1);
+                Escaped { until: now + ESCAPE_PAUSE }
+            }
             (Typing(_), Refused(wait)) => Resting { until: now + wait },
             (_, Heard) => {
-                self.failures = 0;
+                (self.failures, self.escapes_left) = (0, 0);
                 Settling { until: now + SETTLE }
             }
             // The hook can be quicker than the holder's answer.
@@ -97,26 +112,36 @@ impl Courier {
         };
     }
 
+    /// Ends the turn that is under way, if there is one.
+    pub fn demand_interrupt(&mut self) {
+        self.escapes_left = MAX_ESCAPES;
+    }
+
     /// Any action must be followed by `Typed` or `Refused`.
     pub fn step(&mut self, facts: Facts, now: Instant) -> Option<Action> {
         use Attempt::*;
+        let is_between_turns = !matches!(facts.prompt, Prompt::Closed | Prompt::Busy);
+        if is_between_turns {
+            self.escapes_left = 0;
+        }
         match self.attempt {
+            Escaped { until } if is_between_turns || now >= until => self.attempt = None,
+            Unconfirmed { .. } if self.escapes_left > 0 => self.attempt = None,
             Pasted { at } if facts.prompt == Prompt::Notice && now >= at + PASTE_PAUSE => {
                 self.attempt = None
             }
             Pasted { at } if now >= at + PATIENCE => self.fail(now),
             Unconfirmed { .. } if facts.due.is_none() => *self = Self::default(),
             // A turn that began with no hook may yet read the chat by itself.
-            Unconfirmed { until } if now >= until && facts.prompt != Prompt::Closed => {
-                self.fail(now)
-            }
-            Settling { .. } if facts.prompt == Prompt::Closed => self.attempt = None,
+            Unconfirmed { until } if now >= until && is_between_turns => self.fail(now),
+            Settling { .. } if !is_between_turns => self.attempt = None,
             Settling { until } | Resting { until } if now >= until => self.attempt = None,
             _ => {}
         }
         let is_due = facts.due.is_some_and(|due| due <= now);
         let action = match facts.prompt {
             _ if self.attempt != None => return Option::None,
+            Prompt::Busy if self.escapes_left > 0 => Action::Escape,
             Prompt::Notice => Action::Enter,
             Prompt::Empty | Prompt::Draft if is_due && facts.has_bell => Action::Ring,
             Prompt::Empty if is_due => Action::Paste,
@@ -134,6 +159,7 @@ impl Courier {
             Attempt::Typing(_) => [None, None],
             Attempt::Pasted { at } => [Some(at + PASTE_PAUSE), Some(at + PATIENCE)],
             Attempt::Unconfirmed { until }
+            | Attempt::Escaped { until }
             | Attempt::Settling { until }
             | Attempt::Resting { until } => [Some(until), None],
         };
@@ -217,6 +243,19 @@ mod tests {
             now = courier.deadline(facts, now).unwrap();
         }
         assert!((5..=10).contains(&rings), "{rings}");
+    }
+
+    #[test]
+    fn an_interrupt_reaches_only_the_turn_that_it_was_meant_for() {
+        let (now, mut courier) = (Instant::now(), Courier::default());
+        let facts = |prompt| Facts { due: None, prompt, has_bell: false };
+        courier.demand_interrupt();
+        assert_eq!(courier.step(facts(Prompt::Closed), now), None);
+        assert_eq!(courier.step(facts(Prompt::Busy), now), Some(Action::Escape));
+        courier.handle(Event::Typed, now);
+        for prompt in [Prompt::Busy, Prompt::Empty, Prompt::Busy] {
+            assert_eq!(courier.step(facts(prompt), now), None);
+        }
     }
 
     #[test]

@@ -6,10 +6,10 @@
 use std::fmt::Write;
 
 use nbs_store::bus::Event as BusEvent;
-use nbs_store::chat::Message;
+use nbs_store::chat::{Chat, Message};
 use nbs_store::text::printable;
 
-use crate::chat::is_ours;
+use crate::mail::Sender;
 use crate::spec::TeamSpec;
 use crate::team::record::Note;
 
@@ -20,42 +20,59 @@ const MAX_BUS_PAYLOAD: usize = 500;
 /// Takes items, oldest first, until it is full.
 pub struct Envelope<'a> {
     team: &'a TeamSpec,
-    /// The chat's path, quoted for a shell.
-    chat: &'a str,
+    own_chat: &'a Chat,
     text: String,
 }
 
 impl<'a> Envelope<'a> {
-    pub fn new(team: &'a TeamSpec, chat: &'a str, note: Option<Note>) -> Self {
+    pub fn new(team: &'a TeamSpec, own_chat: &'a Chat, note: Option<Note>) -> Self {
         let text = match note {
             Some(Note::Restarted) => {
                 "[nbs] You were restarted, and whatever you were running has ended. Check where your \
                  work stands and carry on. If it was finished, end your turn without posting.\n"
             }
             Some(Note::Resumed) => "[nbs] The pause is over. Carry on from where it stopped you.\n",
+            Some(Note::Recovered) => {
+                "[nbs] Your last turn ended in an API error or limit, which may be over. Carry on.\n"
+            }
+            Some(Note::Stalled) => {
+                "[nbs] You were interrupted, having made no progress for a long time. Carry on.\n"
+            }
+            Some(Note::Denied) => {
+                "[nbs] The operator denied your last request. Carry on without it, or say in the chat what you need.\n"
+            }
+            Some(Note::Idle) => {
+                "[nbs] The whole team is idle. If its goal is not met, set the next step going. If it is, \
+                 or you need the operator, tell the operator in the chat.\n"
+            }
             None => "",
         };
-        Self { team, chat, text: text.into() }
+        Self { team, own_chat, text: text.into() }
     }
 
     /// Says whether it fitted. One that could never fit is cut, with a pointer to the rest.
-    pub fn add_message(&mut self, message: &Message) -> bool {
-        let standing = match &message.sender {
-            sender if *sender == self.team.operator => "the operator",
-            sender if self.team.agents.iter().any(|agent| agent.name == *sender) => "a team-mate",
-            _ if is_ours(message) => "the runtime",
-            _ => "a guest",
+    pub fn add_message(&mut self, chat: &Chat, message: &Message) -> bool {
+        let standing = match Sender::of(message, self.team) {
+            Sender::Operator => "the operator",
+            Sender::Guest => "a guest",
+            Sender::TeamMate => "a team-mate",
+            Sender::Runtime => "the runtime",
         };
+        let path = printable(chat.path().as_os_str().as_encoded_bytes()).replace('\n', " ");
+        let path = shlex::try_quote(&path).unwrap_or_default();
+        let place =
+            if chat.path() == self.own_chat.path() { String::new() } else { format!(" in {path}") };
         let sender = message.sender.escape_debug();
-        let heading = format!("[nbs] Message {} from {sender} ({standing}):", message.number);
+        let heading =
+            format!("[nbs] Message {}{place} from {sender} ({standing}):", message.number);
         let (body, is_cut) = quote(&message.text, CAPACITY - 1000);
         let mut item = format!("{heading}\n{body}");
         if is_cut {
             let when = message.time.map(|time| format!(" --after={time} --before={time}"));
-            let (chat, when) = (self.chat, when.unwrap_or_default());
+            let when = when.unwrap_or_default();
             let _ = writeln!(
                 item,
-                "[nbs] It is cut here. `nbs-chat read {chat}{when}` shows all of it."
+                "[nbs] It is cut here. `nbs-chat read {path}{when}` shows all of it."
             );
         }
         self.add(&item)
@@ -71,12 +88,11 @@ impl<'a> Envelope<'a> {
         ))
     }
 
-    pub fn seal(mut self, left_out: usize, reader: &str) -> String {
+    pub fn seal(mut self, left_out: usize) -> String {
         if left_out > 0 {
-            let chat = self.chat;
             let _ = writeln!(
                 self.text,
-                "[nbs] {left_out} more will follow. `nbs-chat read {chat} --unread={reader}` shows them now."
+                "[nbs] {left_out} more will follow. `nbs-mail` shows the next of them now."
             );
         }
         self.text

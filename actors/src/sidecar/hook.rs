@@ -1,28 +1,28 @@
-//! Answering an assistant's hook: following its conversation, carrying its mail, holding a pause.
+//! Answering an assistant's hook: following its conversation, carrying its mail, holding its work.
 
 use std::sync::Arc;
 
 use nbs_runtime::control::Caller;
 use nbs_store::bus::Event as BusEvent;
+use nbs_store::chat::Chat;
 
+use super::backlog::untold;
 use super::envelope::Envelope;
-use super::{Heard, NOTICE, Reconsider, pass_bus_events, untold};
+use super::{Hooked, is_notice, meter};
 use crate::agent::Wish;
-use crate::backend::{self, Answer, Moment};
-use crate::bus::Pending;
+use crate::backend::{self, Answer, Hook, Moment, Tool};
 use crate::events::Event;
 use crate::protocol::{Control, Response};
-use crate::team::record::Note;
-use crate::team::{Commons, Member};
-
-const PAUSED: &str = "[nbs] The team is paused. You will be told when to carry on.";
+use crate::team::record::{Conversation, Note};
+use crate::team::{Commons, Hold, Member};
 
 /// Mail on its way to a model.
 #[derive(Default)]
 struct Parcel {
     text: String,
     note: Option<Note>,
-    messages: Vec<u64>,
+    /// The numbers of the messages from each chat.
+    messages: Vec<(Chat, Vec<u64>)>,
     bus_events: Vec<BusEvent>,
 }
 
@@ -38,91 +38,173 @@ pub async fn serve_hook(
     if matches!(member.wish(), Wish::Halt { .. }) {
         return Ok(());
     }
-    hook.conversation.iter().for_each(|id| follow_conversation(commons, member, id));
-
-    let is_paused = commons.record.read(|record| record.paused);
-    let is_notice = matches!(&hook.moment, Moment::Prompt(text) if is_ours(text));
-    let _one_at_a_time = member.delivery.lock().await;
-    let parcel = match hook.moment {
-        Moment::Prompt(_) | Moment::AfterTool if !is_paused => pack(commons, member).await?,
-        _ => Parcel::default(),
-    };
-    let answer = match hook.moment {
-        Moment::BeforeTool { .. } if is_paused => {
-            commons.record.edit_agent(&member.name, |record| record.owed = Some(Note::Resumed));
-            commons.record.save_soon();
-            Some(Answer::Halt(PAUSED))
+    *member.last_hook.lock() = Some((hook.name.clone(), jiff::Timestamp::now()));
+    follow_conversation(commons, member, &hook).await;
+    let render = |answer: Answer| backend.answer_hook(&hook, answer);
+    match &hook.moment {
+        Moment::Prompt(text) => {
+            let is_held = commons.hold(member).is_some();
+            let has_mail = !is_held
+                && deliver(commons, member, caller, |text| render(Answer::Context(text))).await?;
+            if !has_mail && is_notice(text) {
+                print(caller, render(Answer::Cancel("[nbs] There is no mail after all."))).await?;
+            }
+            member.sidecar.tell(Hooked::Prompt);
         }
-        Moment::BeforeTool { is_harmless: true } => Some(Answer::Allow),
-        _ if !parcel.text.is_empty() => Some(Answer::Context(&parcel.text)),
-        _ if is_notice => Some(Answer::Cancel("[nbs] There is no mail after all.")),
-        _ => None,
-    };
-    if let Some(answer) = answer {
-        caller.send(&Ok(Response::HookOutput(backend.answer_hook(&hook, answer)))).await?;
-        // Until the hook has printed it, the mail is still unread.
-        caller.receive::<()>().await?;
-        mark_offered(commons, member, parcel).await?;
-    }
-    match hook.moment {
-        Moment::Prompt(_) => member.sidecar.tell(Heard),
-        _ => member.sidecar.tell(Reconsider),
+        Moment::BeforeTool(tool) => {
+            let answer = match before_tool(commons, member, *tool).await {
+                Some(hold) => Some(render(Answer::Halt(&format!(
+                    "[nbs] Stop here: {hold}. You will be told when to carry on."
+                )))),
+                None => (*tool == Tool::Harmless).then(|| render(Answer::Allow)),
+            };
+            member.sidecar.tell(Hooked::Tool);
+            if let Some(answer) = answer {
+                print(caller, answer).await?;
+            }
+        }
+        Moment::AfterTool | Moment::AfterSubagentTool => {
+            let brake = commons.record.change_agent(&member.name, |agent| {
+                agent.tools_running = agent.tools_running.saturating_sub(1);
+                agent.brake
+            });
+            member.sidecar.tell(Hooked::Tool);
+            // Two agents could otherwise answer each other for ever within one turn each.
+            if hook.moment == Moment::AfterTool
+                && commons.hold(member).is_none()
+                && brake.delay().is_zero()
+            {
+                deliver(commons, member, caller, |text| render(Answer::Context(text))).await?;
+            }
+        }
+        Moment::Other => {}
     }
     Ok(())
 }
 
-/// Whether a prompt is only our notice, typed or wrapped by the CLI in its tags.
-fn is_ours(prompt: &str) -> bool {
-    prompt.trim() == NOTICE
-        || (prompt.starts_with("<task-notification>")
-            && prompt.matches("<summary>").count() == 1
-            && prompt.contains(NOTICE))
-}
-
-fn follow_conversation(commons: &Commons, member: &Member, id: &str) {
-    if commons.record.agent(&member.name, |record| record.conversation.as_deref() != Some(id)) {
-        commons.record.edit_agent(&member.name, |record| record.conversation = Some(id.into()));
-        commons.record.save_soon();
-        commons.journal.record(Event::Conversation { agent: member.name.clone(), id: id.into() });
+/// For `nbs-mail`, which is how a CLI with no hooks gets its mail.
+pub async fn serve_fetch(
+    commons: &Arc<Commons>,
+    member: &Arc<Member>,
+    caller: &mut Caller<Control>,
+) -> anyhow::Result<()> {
+    // Its tools are out of our sight, so each fetch counts as a reply and nothing as work.
+    if !backend::of(&member.spec().process.program).has_hooks() {
+        commons.record.change_agent(&member.name, |agent| agent.brake.talked());
+        member.reconsider();
     }
+    deliver(commons, member, caller, str::to_owned).await?;
+    member.sidecar.tell(Hooked::Prompt);
+    Ok(())
 }
 
-async fn pack(commons: &Commons, member: &Member) -> anyhow::Result<Parcel> {
-    let (chat, handle) = (commons.id.chat(), member.handle.clone());
-    let quoted_path = shlex::try_quote(&chat.path().to_string_lossy())?.into_owned();
-    let unread = commons.mail_lane.run(move || chat.unread(&handle)).await?;
-    let news = match commons.bus.is_running() {
-        true => commons.bus.ask(Pending).await.unwrap_or_default(),
-        false => Default::default(),
-    };
-    let (note, position) =
-        commons.record.agent(&member.name, |record| (record.owed, record.bus.clone()));
-
-    let team = commons.spec();
-    let mut envelope = Envelope::new(&team, &quoted_path, note);
-    let fitting = unread.iter().take_while(|message| envelope.add_message(message));
-    let messages: Vec<u64> = fitting.map(|message| message.number).collect();
-    let bus_events =
-        untold(&news, member, &position).take_while(|event| envelope.add_bus_event(event));
-    let bus_events = bus_events.cloned().collect();
-    let text = envelope.seal(unread.len() - messages.len(), &member.name);
-    Ok(Parcel { text, note, messages, bus_events })
-}
-
-async fn mark_offered(commons: &Commons, member: &Member, parcel: Parcel) -> anyhow::Result<()> {
-    if parcel.note.is_some() {
-        commons
-            .record
-            .edit_agent(&member.name, |record| (record.owed, record.is_mid_turn) = (None, true));
-        commons.record.save_soon();
+/// Returns the reason why the tool may not run, if there is one.
+async fn before_tool(commons: &Arc<Commons>, member: &Arc<Member>, tool: Tool) -> Option<Hold> {
+    let measured = meter::read(commons, member);
+    if commons.spec().token_budget.or(member.spec().care.token_budget).is_some() {
+        measured.await;
     }
-    pass_bus_events(commons, member, &parcel.bus_events);
-    if let Some(&last) = parcel.messages.last() {
-        let (chat, handle) = (commons.id.chat(), member.handle.clone());
+    let before = commons.hold(member);
+    // The brake holds mail, not work.
+    let hold = before.filter(|hold| *hold != Hold::Brake);
+    commons.record.change_agent(&member.name, |agent| {
+        if hold.is_some() {
+            return agent.owed = Some(Note::Resumed);
+        }
+        agent.tools_running += 1;
+        match tool {
+            Tool::Work => agent.brake.release(),
+            Tool::Harmless | Tool::Talk => agent.brake.talked(),
+        }
+    });
+    if tool == Tool::Work {
+        member.note_work_done();
+    }
+    if commons.hold(member) != before {
+        member.reconsider();
+    }
+    hold
+}
+
+async fn follow_conversation(commons: &Arc<Commons>, member: &Arc<Member>, hook: &Hook) {
+    let Some(id) = &hook.conversation else { return };
+    let known = commons.record.agent(&member.name, |agent| {
+        agent.conversation.as_ref().map(|it| (it.id == *id, it.transcript.is_some()))
+    });
+    match known {
+        Some((true, true)) => return,
+        Some((true, false)) => {}
+        None | Some((false, _)) => {
+            meter::read(commons, member).await;
+            commons.set_conversation(&member.name, Some(id.clone()));
+        }
+    }
+    commons.record.change_agent(&member.name, |agent| {
+        agent.conversation.get_or_insert_with(|| Conversation::new(id.clone())).transcript =
+            hook.transcript.clone();
+    });
+}
+
+/// Returns once the hook has printed it.
+async fn print(caller: &mut Caller<Control>, output: String) -> std::io::Result<()> {
+    caller.send(&Ok(Response::HookOutput(output))).await?;
+    caller.receive().await
+}
+
+/// Says whether there was anything to deliver.
+async fn deliver(
+    commons: &Commons,
+    member: &Member,
+    caller: &mut Caller<Control>,
+    render: impl FnOnce(&str) -> String,
+) -> anyhow::Result<bool> {
+    let _one_at_a_time = member.delivery.lock().await;
+    let parcel = pack(commons, member).await;
+    if parcel.text.is_empty() {
+        return Ok(false);
+    }
+    // Until the hook has printed it, the mail is still unread.
+    print(caller, render(&parcel.text)).await?;
+    commons.record.change_agent(&member.name, |agent| {
+        agent.owed.take_if(|owed| Some(*owed) == parcel.note);
+        agent.is_mid_turn = true;
+        agent.brake.delivered();
+    });
+    commons.pass_bus_events(&member.name, &parcel.bus_events);
+    for (chat, messages) in parcel.messages {
+        let Some(&last) = messages.last() else { continue };
+        let (is_own, handle) = (chat.path() == commons.id.chat().path(), member.handle.clone());
         commons.mail_lane.run(move || chat.offer(&handle, last + 1)).await?;
-        commons
-            .journal
-            .record(Event::Delivered { agent: member.name.clone(), messages: parcel.messages });
+        if is_own {
+            commons.journal.record(Event::Delivered { agent: member.name.clone(), messages });
+        }
     }
-    Ok(())
+    Ok(true)
+}
+
+async fn pack(commons: &Commons, member: &Member) -> Parcel {
+    let (inbox, handle) = (member.inbox.lock().clone(), member.handle.clone());
+    let chats: Vec<Chat> = inbox.chats.keys().map(Chat::at).collect();
+    // A chat that cannot be read holds up no other; its actor logs the cause.
+    let read = move || {
+        chats.into_iter().map(|chat| (chat.unread(&handle).unwrap_or_default(), chat)).collect()
+    };
+    let unread: Vec<_> = commons.mail_lane.run(read).await;
+    let (note, position) =
+        commons.record.agent(&member.name, |agent| (agent.owed, agent.bus.clone()));
+
+    let (team, own_chat) = (commons.spec(), commons.id.chat());
+    let mut envelope = Envelope::new(&team, &own_chat, note);
+    let (mut messages, mut left_out) = (Vec::new(), 0);
+    for (unread, chat) in unread {
+        let fitting = unread.iter().take_while(|message| envelope.add_message(&chat, message));
+        let numbers: Vec<u64> = fitting.map(|message| message.number).collect();
+        left_out += unread.len() - numbers.len();
+        messages.push((chat, numbers));
+    }
+    let mut bus_events: Vec<BusEvent> = untold(&inbox, &member.name, &position).cloned().collect();
+    bus_events.sort_by_key(|event| event.micros);
+    let fitting = bus_events.iter().take_while(|event| envelope.add_bus_event(event)).count();
+    left_out += bus_events.drain(fitting..).len();
+    Parcel { text: envelope.seal(left_out), note, messages, bus_events }
 }

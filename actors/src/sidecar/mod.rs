@@ -1,50 +1,59 @@
-//! The sidecar actor: it decides when and how its agent hears of mail.
+//! The sidecar actor: it decides when and how its agent hears of mail, and minds its turns.
 //!
 //! Only a fixed notice is ever typed. The messages themselves travel through the CLI's hooks.
 
+mod backlog;
+mod brake;
 mod courier;
 mod envelope;
 mod hook;
+mod meter;
+mod minder;
+mod turns;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 use nbs_runtime::alarm::Alarm;
-use nbs_store::bus::{Event as BusEvent, Priority};
+use nbs_store::chat::Chat;
 use tokio::sync::oneshot;
 
+pub use brake::Brake;
 use courier::{Action, Courier, Event as Cue, Facts, Prompt};
-pub use hook::serve_hook;
+pub use hook::{serve_fetch, serve_hook};
+use minder::Minder;
 
-use crate::agent;
 use crate::backend::{Activity, Backend, Input, Reading};
-use crate::bus::News;
-use crate::chat::{Mail, Resend};
+use crate::clock;
 use crate::events::Event;
-use crate::session::{Refused, Screen, Type};
+use crate::mail::{Inbox, SIDECAR_HANDLE, defused};
+use crate::session::{Refused, Screen, Type, snapshot};
 use crate::team::{Commons, Member};
 
 /// The prefix keeps a CLI from taking it as a command.
 const NOTICE: &str = "[nbs] You have team mail.";
-/// Talk that names nobody waits this long for more, so that one model call takes it all.
-const BATCH: Duration = Duration::from_secs(15);
+/// For a CLI with no hooks to carry the mail.
+const FETCH_NOTICE: &str = "[nbs] You have team mail. Run nbs-mail to read it.";
 /// A turn that is interrupted leaves no new bell, so one is kept spare.
 const BELLS_KEPT: usize = 2;
-const FAILURES_BEFORE_REPORT: u32 = 3;
 
 pub struct Sidecar {
     commons: Arc<Commons>,
     member: Arc<Member>,
     courier: Courier,
+    minder: Minder,
     outlook: Option<Outlook>,
-    mail: Mail,
-    news: News,
-    /// Since when there has been anything to tell.
+    /// Since when there has been anything to wake it for.
     waiting_since: Option<Instant>,
-    /// A plain command has been told of the messages before this one.
-    announced: u64,
+    has_reported: bool,
+    was_refused: bool,
+    /// For each chat, the end of what a plain command has been told of.
+    announced: BTreeMap<PathBuf, u64>,
+    /// For each chat, the end of the last `@name!` that was acted on.
+    interrupts: BTreeMap<PathBuf, u64>,
     bells: VecDeque<oneshot::Sender<Option<String>>>,
     alarm: Alarm,
 }
@@ -58,7 +67,7 @@ pub struct Outlook {
     pub backend: Arc<dyn Backend>,
 }
 
-/// The pause, or what the agent is owed, has changed.
+/// The inbox or the record has changed.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub struct Reconsider;
@@ -69,10 +78,31 @@ pub struct Reconsider;
 #[rtype(result = "()")]
 pub struct Bell(pub oneshot::Sender<Option<String>>);
 
-/// The prompt hook has run, and has carried whatever there was.
+/// Someone who has done real work has written to the agent.
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Heard;
+pub struct Encourage;
+
+/// `@name?`.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct PostScreen {
+    pub chat: Chat,
+    pub asker: String,
+}
+
+/// What its screen says, and why mail would not reach it.
+#[derive(Message)]
+#[rtype(result = "(Option<Reading>, Option<String>)")]
+pub struct Explain;
+
+/// A hook has run, and has carried whatever there was.
+#[derive(Message)]
+#[rtype(result = "()")]
+enum Hooked {
+    Prompt,
+    Tool,
+}
 
 impl Sidecar {
     pub fn new(commons: Arc<Commons>, member: Arc<Member>) -> Self {
@@ -80,111 +110,120 @@ impl Sidecar {
             commons,
             member,
             courier: Courier::default(),
+            minder: Minder::default(),
             outlook: None,
-            mail: Mail::default(),
-            news: News::default(),
             waiting_since: None,
-            announced: 0,
+            has_reported: false,
+            was_refused: false,
+            announced: BTreeMap::new(),
+            interrupts: BTreeMap::new(),
             bells: VecDeque::new(),
             alarm: Alarm::default(),
         }
     }
 
     fn step(&mut self, cue: Option<Cue>, ctx: &mut Context<Self>) {
-        let (now, failures) = (Instant::now(), self.courier.failures());
+        let (now, inbox) = (clock::now(), self.member.inbox.lock().clone());
         cue.into_iter().for_each(|cue| self.courier.handle(cue, now));
         self.bells.retain(|bell| !bell.is_closed());
-        let facts =
-            Facts { due: self.due(now), prompt: self.prompt(), has_bell: !self.bells.is_empty() };
+        self.heed_people(&inbox);
+        self.heed_interrupts(&inbox);
+        let facts = Facts {
+            due: self.due(&inbox, now),
+            prompt: self.prompt(),
+            has_bell: !self.bells.is_empty(),
+        };
         if let Some(action) = self.courier.step(facts, now) {
-            self.perform(action, ctx);
+            self.perform(action, inbox, ctx);
         }
-        if failures < FAILURES_BEFORE_REPORT && self.courier.failures() == FAILURES_BEFORE_REPORT {
-            let (operator, name) = (&self.commons.spec().operator, &self.member.name);
-            self.commons.post_trouble(format!(
-                "@{operator} agent {name} does not take its mail; `nbs-team attach {name}` shows its screen"
-            ));
-        }
-        self.alarm.set(self.courier.deadline(facts, now), ctx, |this, ctx| this.step(None, ctx));
+        let deadlines =
+            [self.courier.deadline(facts, now), self.mind(now, ctx), self.report_if_deaf(now)];
+        let deadline = deadlines.into_iter().flatten().min().map(clock::for_timer);
+        self.alarm.set(deadline, ctx, |this, ctx| this.step(None, ctx));
     }
 
-    fn due(&mut self, now: Instant) -> Option<Instant> {
-        let converses = self.outlook.as_ref()?.backend.converses();
-        let (is_owed, bus) = self.commons.record.agent(&self.member.name, |record| {
-            let untold = untold(&self.news, &self.member, &record.bus);
-            let is_pressing =
-                |event: &BusEvent| matches!(event.priority, Priority::Critical | Priority::High);
-            (converses && record.owed.is_some(), untold.map(is_pressing).max())
-        });
-        let has_mail = self.mail.unread > 0 && (converses || self.mail.end > self.announced);
-        if !(is_owed || has_mail || bus.is_some()) {
-            self.waiting_since = None;
-            return None;
+    /// One that comes during a dialog or a pause waits for the turn to go on.
+    fn heed_interrupts(&mut self, inbox: &Inbox) {
+        if self.prompt() == Prompt::Closed {
+            return;
         }
-        let since = *self.waiting_since.get_or_insert(now);
-        let is_urgent = !converses || is_owed || self.mail.is_urgent || bus == Some(true);
-        Some(if is_urgent { since } else { since + BATCH })
+        for (path, mail) in inbox.chats.iter().filter(|(_, mail)| mail.interrupt > 0) {
+            if self.interrupts.insert(path.clone(), mail.interrupt) != Some(mail.interrupt) {
+                self.courier.demand_interrupt();
+            }
+        }
     }
 
     fn prompt(&self) -> Prompt {
         match self.outlook.as_ref().and_then(|outlook| outlook.reading.as_ref()) {
-            Some(_) if self.commons.record.read(|record| record.paused) => Prompt::Closed,
-            Some(Reading { activity: Activity::Running, .. }) if self.member.spec().notify => {
-                Prompt::Line
-            }
+            Some(_) if self.commons.hold(&self.member).is_some() => Prompt::Closed,
+            Some(Reading { activity: Activity::Running, .. }) => Prompt::Line,
             Some(reading) => prompt_of(reading),
             None => Prompt::Closed,
         }
     }
 
-    fn perform(&mut self, action: Action, ctx: &mut Context<Self>) {
+    fn perform(&mut self, action: Action, inbox: Inbox, ctx: &mut Context<Self>) {
         let Some(Outlook { backend, .. }) = &self.outlook else { return };
         let only_if = |expected: Prompt| {
             let backend = Arc::clone(backend);
             Some(Box::new(move |screen: &Screen| prompt_of(&backend.read(screen)) == expected)
                 as Box<_>)
         };
+        let notice = if backend.has_hooks() { NOTICE } else { FETCH_NOTICE };
         let typing = match action {
             Action::Ring => {
                 self.bells.pop_front().map(|bell| bell.send(Some(NOTICE.into())));
-                self.courier.handle(Cue::Typed, Instant::now());
-                return self
-                    .commons
-                    .journal
-                    .record(Event::Notified { agent: self.member.name.clone() });
+                self.courier.handle(Cue::Typed, clock::now());
+                return self.note_done(action, inbox);
             }
-            // The last space keeps Enter from completing a word.
-            Action::Paste => Type {
-                bytes: format!("\x1b[200~{NOTICE} \x1b[201~").into(),
-                check: only_if(Prompt::Empty),
-            },
+            Action::Paste => Type { bytes: backend.paste(notice), check: only_if(Prompt::Empty) },
             Action::Enter => Type { bytes: b"\r".into(), check: only_if(Prompt::Notice) },
+            Action::Escape => Type { bytes: b"\x1b".into(), check: only_if(Prompt::Busy) },
             Action::TypeLine => Type { bytes: format!("{NOTICE}\r").into(), check: None },
         };
-        let (session, mail, news) = (self.member.session.clone(), self.mail, self.news.clone());
+        if action == Action::Escape {
+            // Now, since the turn may be seen to end before the holder answers.
+            self.minder.interrupted(clock::now());
+        }
+        let session = self.member.session.clone();
         let typed = async move { session.ask(typing).await.unwrap_or(Err(Refused::NotRunning)) };
         ctx.spawn(typed.into_actor(self).map(move |typed, this, ctx| {
+            this.was_refused = typed.is_err();
             let cue = match typed {
                 Ok(()) => Cue::Typed,
-                Err(Refused::ScreenChanged) => Cue::Refused(Duration::from_millis(50)),
+                Err(Refused::ScreenChanged) => Cue::Refused(Duration::from_millis(20)),
                 Err(_) => Cue::Refused(Duration::from_secs(1)),
             };
-            if typed.is_ok() && action != Action::Paste {
-                this.commons.journal.record(Event::Notified { agent: this.member.name.clone() });
-            }
-            if typed.is_ok() && action == Action::TypeLine {
-                this.announced = mail.end;
-                pass_bus_events(&this.commons, &this.member, &news.0);
+            if typed.is_ok() {
+                this.note_done(action, inbox);
             }
             this.step(Some(cue), ctx);
         }));
     }
+
+    /// `inbox` is as it was when the action began.
+    fn note_done(&mut self, action: Action, inbox: Inbox) {
+        let agent = self.member.name.clone();
+        if action == Action::TypeLine {
+            self.announced =
+                inbox.chats.iter().map(|(path, mail)| (path.clone(), mail.end)).collect();
+            self.commons
+                .pass_bus_events(&agent, inbox.buses.values().flat_map(|events| events.iter()));
+        }
+        match action {
+            Action::Paste => {}
+            Action::Escape => self.commons.journal.record(Event::Interrupted { agent }),
+            Action::Ring | Action::Enter | Action::TypeLine => {
+                self.commons.journal.record(Event::Notified { agent })
+            }
+        }
+    }
 }
 
 fn prompt_of(reading: &Reading) -> Prompt {
-    // A narrow window wraps it.
-    let is_notice = |text: &str| text.split_whitespace().eq(NOTICE.split_whitespace());
     match (&reading.activity, &reading.input) {
+        (activity, _) if activity.is_busy() => Prompt::Busy,
         (Activity::Idle | Activity::Failed(_), Input::Empty) => Prompt::Empty,
         (Activity::Idle | Activity::Failed(_), Input::Draft(text)) if is_notice(text) => {
             Prompt::Notice
@@ -194,30 +233,18 @@ fn prompt_of(reading: &Reading) -> Prompt {
     }
 }
 
-fn untold<'a>(
-    news: &'a News,
-    member: &'a Member,
-    position: &'a crate::team::record::BusPosition,
-) -> impl Iterator<Item = &'a BusEvent> {
-    news.0.iter().filter(move |event| event.source != member.name && position.is_new(event))
-}
-
-fn pass_bus_events(commons: &Commons, member: &Member, events: &[BusEvent]) {
-    if !events.is_empty() {
-        commons.record.edit_agent(&member.name, |record| {
-            events.iter().for_each(|event| record.bus.pass(event))
-        });
-        commons.record.save_soon();
-    }
+/// A narrow window may have wrapped it.
+fn is_notice(text: &str) -> bool {
+    [NOTICE, FETCH_NOTICE]
+        .iter()
+        .any(|notice| text.split_whitespace().eq(notice.split_whitespace()))
 }
 
 impl Actor for Sidecar {
     type Context = Context<Self>;
 
     fn started(&mut self, _: &mut Context<Self>) {
-        self.member.agent.tell(agent::Reconsider);
-        self.commons.chat.tell(Resend(self.member.name.clone()));
-        self.commons.bus.tell(Resend(self.member.name.clone()));
+        self.member.reconsider();
     }
 }
 
@@ -225,32 +252,21 @@ impl Handler<Outlook> for Sidecar {
     type Result = ();
 
     fn handle(&mut self, outlook: Outlook, ctx: &mut Context<Self>) {
-        if self.outlook.as_ref().is_some_and(|last| last.incarnation != outlook.incarnation) {
-            (self.courier, self.announced) = (Courier::default(), 0);
+        let last = self.outlook.replace(outlook);
+        let Some(Outlook { incarnation, reading, .. }) = &self.outlook else { return };
+        let last = last.filter(|last| last.incarnation == *incarnation);
+        if last.is_none() {
+            (self.courier, self.minder) = Default::default();
+            self.announced.clear();
         }
-        self.outlook = Some(outlook);
-        self.step(None, ctx);
-    }
-}
-
-impl Handler<Mail> for Sidecar {
-    type Result = ();
-
-    fn handle(&mut self, mail: Mail, ctx: &mut Context<Self>) {
-        // A chat that was replaced counts from the start again.
-        if mail.end < self.announced {
-            self.announced = 0;
+        let before = last.and_then(|last| last.reading).map(|reading| reading.activity);
+        if let Some(activity) = reading
+            .clone()
+            .map(|reading| reading.activity)
+            .filter(|now| Some(now) != before.as_ref())
+        {
+            self.follow_turn(&activity, ctx);
         }
-        self.mail = mail;
-        self.step(None, ctx);
-    }
-}
-
-impl Handler<News> for Sidecar {
-    type Result = ();
-
-    fn handle(&mut self, news: News, ctx: &mut Context<Self>) {
-        self.news = news;
         self.step(None, ctx);
     }
 }
@@ -263,11 +279,24 @@ impl Handler<Reconsider> for Sidecar {
     }
 }
 
-impl Handler<Heard> for Sidecar {
+impl Handler<Encourage> for Sidecar {
     type Result = ();
 
-    fn handle(&mut self, _: Heard, ctx: &mut Context<Self>) {
-        self.step(Some(Cue::Heard), ctx);
+    fn handle(&mut self, _: Encourage, ctx: &mut Context<Self>) {
+        self.release_brake();
+        self.step(None, ctx);
+    }
+}
+
+impl Handler<Hooked> for Sidecar {
+    type Result = ();
+
+    fn handle(&mut self, hooked: Hooked, ctx: &mut Context<Self>) {
+        match hooked {
+            Hooked::Prompt => self.waiting_since = None,
+            Hooked::Tool => self.minder.used_a_tool(clock::now()),
+        }
+        self.step(matches!(hooked, Hooked::Prompt).then_some(Cue::Heard), ctx);
     }
 }
 
@@ -280,5 +309,36 @@ impl Handler<Bell> for Sidecar {
             self.bells.pop_front().map(|oldest| oldest.send(None));
         }
         self.step(None, ctx);
+    }
+}
+
+impl Handler<Explain> for Sidecar {
+    type Result = MessageResult<Explain>;
+
+    fn handle(&mut self, _: Explain, _: &mut Context<Self>) -> Self::Result {
+        MessageResult((
+            self.outlook.as_ref().and_then(|outlook| outlook.reading.clone()),
+            self.obstacle(),
+        ))
+    }
+}
+
+impl Handler<PostScreen> for Sidecar {
+    type Result = ();
+
+    fn handle(&mut self, PostScreen { chat, asker }: PostScreen, _: &mut Context<Self>) {
+        let (commons, member) = (Arc::clone(&self.commons), Arc::clone(&self.member));
+        actix_rt::spawn(async move {
+            let screen = snapshot(&member.session)
+                .await
+                .map(|seen| seen.lines.join("\n"))
+                .unwrap_or_default();
+            // An agent that asked needs waking for the answer.
+            let addressee =
+                commons.member(&asker).map(|_| format!("\n(for @{asker})")).unwrap_or_default();
+            let text =
+                format!("session output for {}:\n{}{addressee}", member.name, defused(&screen));
+            commons.post(chat, SIDECAR_HANDLE.parse().expect("it is a plain word"), text);
+        });
     }
 }

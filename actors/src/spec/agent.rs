@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::document::{AgentKeys, IntensityKeys, Key, Named, RecoveryKeys, Strings, given};
 use super::error::{Fault, Faults};
 use super::host::Host;
-use super::{AgentSpec, AssistantSpec, Cli, ProcessSpec, Program, Recovery, roles};
+use super::{AgentSpec, AssistantSpec, Care, Cli, ProcessSpec, Program, Recovery, roles};
 
 const DEFAULT_RECOVERY: Recovery = Recovery {
     restart: Restart::Permanent,
@@ -83,6 +83,14 @@ impl<'a> Agent<'a> {
             after,
             prompt: self.value(|keys| &keys.prompt).filter(|_| !is_plain),
             notify: is_plain && self.value(|keys| &keys.notify).unwrap_or(false),
+            care: Care {
+                wake: self.value(|keys| &keys.wake).unwrap_or(Care::DEFAULT.wake),
+                batch: self.value(|keys| &keys.batch).unwrap_or(Care::DEFAULT.batch),
+                stall_timeout: self
+                    .value(|keys| &keys.stall_timeout)
+                    .unwrap_or(Care::DEFAULT.stall_timeout),
+                token_budget: self.value(|keys| &keys.token_budget),
+            },
         })
     }
 
@@ -167,6 +175,6 @@ impl<'a> Agent<'a> {
     }
 }
 
-fn unspanned(words: &[Spanned<String>]) -> Vec<String> {
+pub fn unspanned(words: &[Spanned<String>]) -> Vec<String> {
     words.iter().map(|word| word.get_ref().clone()).collect()
 }

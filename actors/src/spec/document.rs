@@ -12,7 +12,7 @@ use toml::de::DeTable;
 use super::error::{Fault, Faults, Span};
 use super::table::{Schema, Table};
 use super::value::Value;
-use super::{Cli, MAX_AGENTS, Permissions};
+use super::{Cli, MAX_AGENTS, Permissions, Wake};
 
 const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude)];
 const PERMISSIONS: &[(&str, Permissions)] = &[
@@ -20,6 +20,8 @@ const PERMISSIONS: &[(&str, Permissions)] = &[
     ("auto", Permissions::Auto),
     ("dangerous", Permissions::Dangerous),
 ];
+const WAKES: &[(&str, Wake)] =
+    &[("all", Wake::All), ("mentions", Wake::Mentions), ("never", Wake::Never)];
 const RESTARTS: &[(&str, Restart)] = &[
     ("permanent", Restart::Permanent),
     ("transient", Restart::Transient),
@@ -57,6 +59,9 @@ pub struct TeamKeys {
     pub name: Key<String>,
     pub goal: Key<String>,
     pub operator: Key<String>,
+    pub token_budget: Key<u64>,
+    pub on_attention: Key<Strings>,
+    pub nudge_after: Key<Duration>,
     pub strategy: Key<Strategy>,
     pub intensity: IntensityKeys,
 }
@@ -67,6 +72,9 @@ impl TeamKeys {
             name: table.get("name", Value::text),
             goal: table.get("goal", Value::text),
             operator: table.get("operator", Value::text),
+            token_budget: table.get("token_budget", Value::count),
+            on_attention: table.get("on_attention", Value::command),
+            nudge_after: table.get("nudge_after", Value::duration),
             strategy: table.get("strategy", |value| value.choice(STRATEGIES)),
             intensity: IntensityKeys::read(table),
         }
@@ -85,6 +93,10 @@ pub struct AgentKeys {
     pub model: Key<String>,
     pub permissions: Key<Permissions>,
     pub trust_project: Key<bool>,
+    pub wake: Key<Wake>,
+    pub batch: Key<Duration>,
+    pub stall_timeout: Key<Duration>,
+    pub token_budget: Key<u64>,
     pub notify: Key<bool>,
     pub group: Key<String>,
     pub after: Key<Strings>,
@@ -106,6 +118,10 @@ impl AgentKeys {
             model: table.get("model", Value::text),
             permissions: table.get("permissions", |value| value.choice(PERMISSIONS)),
             trust_project: table.get("trust_project", Value::boolean),
+            wake: table.get("wake", |value| value.choice(WAKES)),
+            batch: table.get("batch", Value::duration),
+            stall_timeout: table.get("stall_timeout", Value::positive_duration),
+            token_budget: table.get("token_budget", Value::count),
             notify: table.get("notify", Value::boolean),
             group: table.get("group", Value::text),
             after: table.get("after", Value::strings),
@@ -123,6 +139,10 @@ impl AgentKeys {
             ("model", self.model.as_ref().map(Spanned::span)),
             ("permissions", self.permissions.as_ref().map(Spanned::span)),
             ("trust_project", self.trust_project.as_ref().map(Spanned::span)),
+            ("wake", self.wake.as_ref().map(Spanned::span)),
+            ("batch", self.batch.as_ref().map(Spanned::span)),
+            ("stall_timeout", self.stall_timeout.as_ref().map(Spanned::span)),
+            ("token_budget", self.token_budget.as_ref().map(Spanned::span)),
         ]
         .into_iter()
         .filter_map(|(key, span)| Some((key, span?)))

@@ -19,6 +19,12 @@ pub struct TeamSpec {
     pub top: GroupSpec,
     /// In the order of the file.
     pub agents: Vec<AgentSpec>,
+    /// For all the agents together.
+    pub token_budget: Option<u64>,
+    /// A command to run whenever the operator is needed; never empty.
+    pub on_attention: Option<Vec<String>>,
+    /// How long a team with a goal may be idle before it is nudged.
+    pub nudge_after: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +70,37 @@ pub struct AgentSpec {
     pub prompt: Option<String>,
     /// Whether a plain command has a notice typed to it when it has mail.
     pub notify: bool,
+    pub care: Care,
+}
+
+/// How an assistant is woken and watched. A change needs no restart.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Care {
+    pub wake: Wake,
+    /// How long talk that names nobody waits for more, so that one model call takes it all.
+    pub batch: Duration,
+    /// How long it may work without adding to its conversation.
+    pub stall_timeout: Duration,
+    pub token_budget: Option<u64>,
+}
+
+/// What starts a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wake {
+    All,
+    /// Only mentions, people's posts and pressing bus events. The rest comes along with those.
+    Mentions,
+    Never,
+}
+
+impl Care {
+    pub const DEFAULT: Self = Self {
+        wake: Wake::All,
+        batch: Duration::from_secs(15),
+        stall_timeout: Duration::from_mins(30),
+        token_budget: None,
+    };
 }
 
 /// The part of an agent's spec that cannot change without a restart.
@@ -102,7 +139,8 @@ pub enum Cli {
     Claude,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// From the narrowest to the widest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Permissions {
     #[default]

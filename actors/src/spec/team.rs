@@ -1,8 +1,10 @@
 //! Checks what a document's keys say together, and assembles the team.
 
+use std::time::Duration;
+
 use nbs_runtime::supervisor::{Intensity, Restart};
 
-use super::agent::Agent;
+use super::agent::{Agent, unspanned};
 use super::document::{Document, IntensityKeys, given};
 use super::error::{Fault, Faults, MAX_FAULTS};
 use super::host::Host;
@@ -10,6 +12,8 @@ use super::names::{self, Names, Node};
 use super::order::Order;
 use super::tree::Tree;
 use super::{AgentSpec, ChildSpec, GroupSpec, MAX_EXPANDED_BYTES, Program, Recovery, TeamSpec};
+
+const DEFAULT_NUDGE_AFTER: Duration = Duration::from_mins(10);
 
 /// `None` if there are any faults.
 pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Option<TeamSpec> {
@@ -30,6 +34,13 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
                 .add(fault.help("add `max_restarts`, or move it under [defaults] for each agent"));
         }
     }
+    let on_attention = team.on_attention.as_ref().and_then(|words| {
+        let (words, root) = (words.get_ref(), faults.keep(host.directory(None))?);
+        Some(
+            [vec![faults.keep(host.program(&words[0], None, &root))?], unspanned(&words[1..])]
+                .concat(),
+        )
+    });
     let names = Names::check(document, faults);
     let tree = names.as_ref().and_then(|names| Tree::check(document, names, faults));
     let order = names
@@ -39,7 +50,16 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
 
     let (name, operator, tree) = (name?, operator?, tree.as_ref()?);
     let top = Supervisors::new(document, tree).top(&name);
-    faults.is_empty().then_some(TeamSpec { name, goal, operator, top, agents })
+    faults.is_empty().then_some(TeamSpec {
+        name,
+        goal,
+        operator,
+        top,
+        agents,
+        token_budget: given(&team.token_budget),
+        on_attention,
+        nudge_after: given(&team.nudge_after).unwrap_or(DEFAULT_NUDGE_AFTER),
+    })
 }
 
 fn check_agents(

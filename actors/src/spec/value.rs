@@ -64,11 +64,13 @@ impl<'a> Value<'a> {
         self.toml.get_ref().as_bool().ok_or_else(fault)
     }
 
-    pub fn count(self) -> Result<u32, Fault> {
+    pub fn count<T: TryFrom<u64>>(self) -> Result<T, Fault> {
         let fault = || self.mismatch("an integer").help("write a whole number, without quotes");
         let number = self.toml.get_ref().as_integer().ok_or_else(fault)?;
-        u32::from_str_radix(number.as_str(), number.radix()).map_err(|_| {
-            self.fault("is out of range").help(format!("write a number from 0 to {}", u32::MAX))
+        let count = u64::from_str_radix(number.as_str(), number.radix()).ok();
+        count.and_then(|count| count.try_into().ok()).ok_or_else(|| {
+            let most = u64::MAX >> (u64::BITS as usize - 8 * size_of::<T>());
+            self.fault("is out of range").help(format!("write a number from 0 to {most}"))
         })
     }
 

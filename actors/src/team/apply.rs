@@ -7,12 +7,12 @@ use anyhow::Context;
 use nbs_runtime::holder::Environment;
 use nbs_runtime::supervisor::{Event as Cue, Goal, Phase};
 
-use super::record::{Applied, Standing};
+use super::record::{Applied, Lull, Standing};
 use super::{Commons, Team};
 use crate::agent::{Reconsider, Stage};
-use crate::chat::Recount;
 use crate::events::Event;
 use crate::home::digest;
+use crate::mail::MembersChanged;
 use crate::protocol::{Changes, Refusal};
 use crate::spec::TeamSpec;
 
@@ -67,7 +67,7 @@ impl Commons {
             move |team: &mut Team, ctx: &mut _| team.adopt(new, environment, changed, &added, ctx);
         let baseline;
         (changes.restarted, baseline) = self.visit(adopt).await?;
-        self.chat.tell(Recount);
+        self.registry.tell(MembersChanged);
         self.save_spec(spec).await?;
         Ok((changes, baseline))
     }
@@ -124,6 +124,8 @@ impl Commons {
         let post = move || {
             id.chat().ensure()?;
             id.bus().ensure()?;
+            let names = spec.agents.iter().map(|agent| agent.name.as_str());
+            id.chat().set_members([spec.operator.as_str()].into_iter().chain(names))?;
             if let Some(goal) = spec.goal.as_ref().filter(|_| is_new) {
                 id.chat().send(&spec.operator.parse()?, goal.as_bytes())?;
             }
@@ -131,7 +133,8 @@ impl Commons {
         };
         self.mail_lane.run(post).await?;
         if is_new {
-            self.record.edit(|record| record.goal_posted = fingerprint);
+            self.record
+                .edit(|record| (record.goal_posted, record.lull) = (fingerprint, Lull::None));
         }
         Ok(())
     }

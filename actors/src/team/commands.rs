@@ -12,11 +12,11 @@ use tokio::sync::oneshot;
 use super::record::{Standing, TeamRecord};
 use super::{Commons, Member, Team};
 use crate::agent::Stage;
-use crate::chat::UnreadCounts;
 use crate::events::Event;
+use crate::mail::CaughtUp;
 use crate::protocol::{Memory, Refusal};
 use crate::session::Close;
-use crate::sidecar;
+
 use crate::status::TeamStatus;
 
 /// A replacement must last this long to count as verified.
@@ -40,8 +40,7 @@ type Errand = dyn FnOnce(&mut Team, &mut Context<Team>) + Send;
 
 impl Commons {
     pub async fn status(&self) -> Result<TeamStatus, Refusal> {
-        let counts = tokio::time::timeout(CHAT_PATIENCE, self.chat.ask(UnreadCounts)).await;
-        let counts = counts.ok().and_then(Result::ok).unwrap_or_default();
+        let _ = tokio::time::timeout(CHAT_PATIENCE, self.chat.ask(CaughtUp)).await;
         // Just after a recovery, the truth is a moment away.
         let is_known = |team: &Team| team.rows.values().all(|row| row.view.is_some());
         let _ = tokio::time::timeout(
@@ -49,11 +48,7 @@ impl Commons {
             self.until(move |team| is_known(team).then_some(())),
         )
         .await;
-        let mut status = self.visit(|team, _| team.status()).await?;
-        for agent in &mut status.agents {
-            agent.unread = counts.get(&agent.name).copied().unwrap_or(0);
-        }
-        Ok(status)
+        self.visit(|team, _| team.status()).await
     }
 
     pub async fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
@@ -61,7 +56,7 @@ impl Commons {
         self.save_or_undo(|record| record.paused = was).await?;
         let cue = if paused { Cue::HoldRestarts } else { Cue::ReleaseRestarts };
         self.visit(move |team, ctx| team.step(&[cue], ctx)).await?;
-        self.members().iter().for_each(|member| member.sidecar.tell(sidecar::Reconsider));
+        self.members().iter().for_each(|member| member.reconsider());
         if paused != was {
             self.journal.record(if paused { Event::Paused } else { Event::Resumed });
         }
@@ -96,8 +91,9 @@ impl Commons {
         let first = self.visit(move |team, ctx| {
             let first = team.write_off(&name);
             if memory == Memory::Fresh {
-                team.commons.record.edit_agent(&name, |agent| agent.conversation = None);
+                team.commons.set_conversation(&name, None);
             }
+            team.commons.record.edit_agent(&name, |agent| agent.outage = None);
             team.rows.entry(name.clone()).and_modify(|row| row.is_kicked = true);
             team.commons.journal.record(Event::Kicked { agent: name.clone() });
             team.step(&[Cue::Kick(&name)], ctx);

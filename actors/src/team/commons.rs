@@ -1,12 +1,12 @@
 //! What a team's actors share. It outlasts their restarts, as an ETS table outlasts its users.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -16,19 +16,18 @@ use nbs_runtime::holder::Environment;
 use nbs_runtime::lane::Lane;
 use nbs_runtime::site::create_private_dir;
 use nbs_runtime::supervisor::{Budget, Child, Exhausted, Intensity, Slot, Strategy, Supervisor};
-use nbs_store::chat::Handle;
+
 use parking_lot::Mutex;
 
-use super::Team;
 use super::record::Record;
-use crate::agent::{Agent, Wish};
-use crate::bus::BusActor;
-use crate::chat::ChatActor;
+use super::{Member, Team};
+use crate::agent::Agent;
 use crate::events::Journal;
 use crate::home::{Home, TeamDir, TeamId};
+use crate::mail::{BusActor, ChatActor, Registry};
 use crate::session::Session;
 use crate::sidecar::Sidecar;
-use crate::spec::{AgentSpec, TeamSpec};
+use crate::spec::TeamSpec;
 
 /// Actors always come back. This only keeps one that cannot work from spinning.
 pub const ACTOR_BUDGET: Budget = Budget {
@@ -48,10 +47,13 @@ pub struct Commons {
     pub mail_lane: Lane,
     /// For all other slow work.
     pub disk_lane: Lane,
+    /// For `on_attention`, made on first use.
+    pub(super) attention_lane: OnceLock<Option<Lane>>,
     pub supervisor: Slot<Supervisor>,
     pub team: Slot<Team>,
     pub chat: Slot<ChatActor>,
     pub bus: Slot<BusActor>,
+    pub registry: Slot<Registry>,
     /// That of the last `up`, or failing that a holder's copy.
     pub environment: Mutex<Option<Environment>>,
     /// Keeps the runtime alive while the team has, or can have, anything running.
@@ -59,23 +61,6 @@ pub struct Commons {
     spec: Mutex<Arc<TeamSpec>>,
     members: Mutex<BTreeMap<String, Arc<Member>>>,
     binding: Mutex<Option<File>>,
-}
-
-pub struct Member {
-    pub name: String,
-    pub handle: Handle,
-    pub dir: PathBuf,
-    pub session_id: String,
-    pub supervisor: Slot<Supervisor>,
-    pub session: Slot<Session>,
-    pub agent: Slot<Agent>,
-    pub sidecar: Slot<Sidecar>,
-    pub spec: Mutex<Arc<AgentSpec>>,
-    /// Written by the team actor, and carried out by the agent actor.
-    pub wish: Mutex<Wish>,
-    pub environment: Mutex<Option<Environment>>,
-    /// Held while mail is on its way to the model, so that parallel hooks do not both carry it.
-    pub delivery: tokio::sync::Mutex<()>,
 }
 
 impl Commons {
@@ -98,6 +83,8 @@ impl Commons {
             team: Slot::new(),
             chat: Slot::new(),
             bus: Slot::new(),
+            registry: Slot::new(),
+            attention_lane: OnceLock::new(),
             environment: Mutex::default(),
             demand: Mutex::new(Some(daemon.demand())),
             spec: Mutex::new(Arc::clone(&spec)),
@@ -152,21 +139,23 @@ impl Commons {
         let mut members = self.members.lock();
         let mut old = std::mem::take(&mut *members);
         for agent in &spec.agents {
-            let member = old.remove(&agent.name).unwrap_or_else(|| self.new_member(agent));
+            let member = old
+                .remove(&agent.name)
+                .unwrap_or_else(|| Arc::new(Member::new(agent, &self.id, &self.dir)));
             *member.spec.lock() = Arc::new(agent.clone());
             members.insert(agent.name.clone(), member);
         }
         *self.spec.lock() = spec;
     }
 
-    /// Tells the team, and its operator, of trouble.
-    pub fn post_trouble(&self, text: String) {
-        let chat = self.id.chat();
-        self.mail_lane.detach(move || {
-            if let Err(error) = chat.send(&Handle::sidecar_error(), text.as_bytes()) {
-                tracing::error!("cannot post `{text}`: {error}");
-            }
-        });
+    /// What tells a process which team it belongs to.
+    pub fn variables(&self) -> [(&'static str, OsString); 4] {
+        [
+            ("NBS_HOME", self.home.path().into()),
+            ("NBS_ROOT", self.id.root.clone().into()),
+            ("NBS_TEAM", self.id.name.clone().into()),
+            ("NBS_CHAT", self.id.chat().path().into()),
+        ]
     }
 
     /// The team's subtree. The team actor adds the members to it.
@@ -174,8 +163,13 @@ impl Commons {
         let commons = Arc::clone(self);
         let factory = move || {
             (Supervisor::new(Strategy::OneForOne).intensity(None))
-                .child(actor("chat", &commons.chat, &commons, ChatActor::new))
-                .child(actor("bus", &commons.bus, &commons, BusActor::new))
+                .child(actor("chat", &commons.chat, &commons, |c| {
+                    ChatActor::new(Arc::clone(&c), c.id.chat())
+                }))
+                .child(actor("bus", &commons.bus, &commons, |c| {
+                    BusActor::new(Arc::clone(&c), c.id.bus())
+                }))
+                .child(actor("registry", &commons.registry, &commons, Registry::new))
                 .child(actor("team", &commons.team, &commons, Team::new))
         };
         Child::supervisor(self.child_name(), &self.supervisor, factory).budget(ACTOR_BUDGET)
@@ -200,47 +194,6 @@ impl Commons {
         };
         Child::supervisor(member.child_name(), &member.supervisor, factory).budget(ACTOR_BUDGET)
     }
-
-    fn new_member(&self, spec: &AgentSpec) -> Arc<Member> {
-        Arc::new(Member {
-            name: spec.name.clone(),
-            handle: spec.name.parse().expect("a checked spec's names are handles"),
-            dir: self.dir.agent(&spec.name),
-            session_id: self.id.session_of(&spec.name),
-            supervisor: Slot::new(),
-            session: Slot::new(),
-            agent: Slot::new(),
-            sidecar: Slot::new(),
-            spec: Mutex::new(Arc::new(spec.clone())),
-            wish: Mutex::new(Wish::Unknown),
-            environment: Mutex::default(),
-            delivery: tokio::sync::Mutex::default(),
-        })
-    }
-}
-
-impl Member {
-    pub const SIDECAR: &str = "sidecar";
-
-    pub fn spec(&self) -> Arc<AgentSpec> {
-        Arc::clone(&self.spec.lock())
-    }
-
-    pub fn wish(&self) -> Wish {
-        *self.wish.lock()
-    }
-
-    /// For a member whose actors have been taken out of the tree.
-    pub(super) fn retire(&self) {
-        self.supervisor.retire();
-        self.session.retire();
-        self.agent.retire();
-        self.sidecar.retire();
-    }
-
-    pub(super) fn child_name(&self) -> String {
-        format!("member {}", self.name)
-    }
 }
 
 /// Locks the team to this home for as long as the file is open, so that no other runs it too.
@@ -261,7 +214,8 @@ fn bind_to_home(id: &TeamId, home: &Home) -> anyhow::Result<File> {
     Ok(file)
 }
 
-fn actor<A, S>(name: &str, slot: &Slot<A>, shared: &S, new: fn(S) -> A) -> Child
+/// A child that is made from a copy of `shared` at each start.
+pub fn actor<A, S>(name: &str, slot: &Slot<A>, shared: &S, new: fn(S) -> A) -> Child
 where
     A: actix::Actor<Context = actix::Context<A>>,
     S: Clone + Send + 'static,

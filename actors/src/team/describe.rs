@@ -4,7 +4,7 @@ use nbs_runtime::linux;
 use nbs_runtime::supervisor::{Goal, Phase};
 
 use super::record::{AgentRecord, PastExit};
-use super::{Row, Team, shape};
+use super::{Hold, Member, Row, Team, shape};
 use crate::agent::{Condition, Stage};
 use crate::events::Event;
 use crate::protocol::Refusal;
@@ -12,14 +12,20 @@ use crate::session::last_output;
 use crate::status::{AgentStatus, LastExit, Orphan, SidecarStatus, State, TeamStatus};
 
 impl Team {
-    /// Everything but the unread counts, which the chat actor has.
     pub(super) fn status(&self) -> TeamStatus {
         let rows = || self.spec.agents.iter().filter_map(|agent| self.rows.get(&agent.name));
+        let is_paused = self.commons.record.read(|record| record.paused);
+        let pause = self
+            .commons
+            .is_over_budget()
+            .then_some(Hold::TeamBudget)
+            .or(is_paused.then_some(Hold::Paused));
         TeamStatus {
             team: self.commons.id.name.clone(),
             root: self.commons.id.root.clone(),
             operator: self.spec.operator.clone(),
-            paused: self.commons.record.read(|record| record.paused),
+            paused: pause.is_some(),
+            pause_reason: pause.map(|hold| hold.to_string()),
             runtime_pid: std::process::id(),
             agents: rows().map(|row| self.agent_status(row)).collect(),
             orphans: rows().flat_map(orphans_of).collect(),
@@ -31,15 +37,21 @@ impl Team {
         let (state, reason) = self.condition(&self.rows[name]);
         let Some(row) = self.rows.get_mut(name).filter(|row| row.view.is_some()) else { return };
         if row.announced.as_ref().is_none_or(|said| (said.0, &said.1) != (state, &reason)) {
-            row.announced = Some((state, reason.clone()));
+            if row.announced.replace((state, reason.clone())).is_none_or(|(was, _)| was != state) {
+                row.since = crate::clock::now();
+            }
+            let record = &self.commons.record;
+            if state.is_healthy() && record.agent(name, |agent| agent.is_announced_blocked) {
+                record.edit_agent(name, |agent| agent.is_announced_blocked = false);
+            }
             self.commons.journal.record(Event::State { agent: name.into(), state, reason });
         }
     }
 
     pub(super) fn announce_failure(&self, name: &str) {
         let (_, reason) = self.condition(&self.rows[name]);
-        let (operator, reason) = (&self.spec.operator, reason.unwrap_or_default());
-        self.commons.post_trouble(format!("@{operator} agent {name} has failed: {reason}"));
+        self.commons
+            .alert(Some(name), format!("agent {name} has failed: {}", reason.unwrap_or_default()));
     }
 
     pub(super) fn refusal(&self, name: &str, what: &str) -> Refusal {
@@ -59,10 +71,15 @@ impl Team {
 
     fn agent_status(&self, row: &Row) -> AgentStatus {
         let (member, (state, reason)) = (&row.member, self.condition(row));
-        let (restarts, conversation, last_exit) =
+        let (restarts, conversation, last_exit, tokens) =
             self.commons.record.agent(&member.name, |agent| {
-                let AgentRecord { restarts, conversation, last_exit, .. } = agent;
-                (*restarts, conversation.clone(), last_exit.clone())
+                let AgentRecord { restarts, conversation, last_exit, tokens, .. } = agent;
+                (
+                    *restarts,
+                    conversation.as_ref().map(|it| it.id.clone()),
+                    last_exit.clone(),
+                    *tokens,
+                )
             });
         let is_down = !state.is_healthy()
             && self.tree.state(&member.name).is_some_and(|(_, goal)| goal != Goal::Stopped)
@@ -81,13 +98,35 @@ impl Team {
             restarts,
             session: member.session_id.clone(),
             conversation,
-            unread: 0,
+            unread: member.inbox.lock().unread(),
+            tokens,
             sidecar: SidecarStatus {
                 state: if member.sidecar.is_running() { State::Running } else { State::Waiting },
                 restarts: member.sidecar.restarts(),
                 uptime_seconds: member.sidecar.uptime().as_secs(),
             },
             last_exit,
+        }
+    }
+
+    /// Adds what the screen cannot show.
+    fn live_condition(&self, member: &Member, (state, reason): Condition) -> Condition {
+        let outage = self.commons.record.agent(&member.name, |agent| agent.outage);
+        let retry_at = outage.map(|outage| outage.retry_at).filter(|at| *at > crate::clock::wall());
+        match (state, self.commons.hold(member), retry_at) {
+            (State::Blocked | State::Unknown, ..) => (state, reason),
+            (_, Some(hold @ Hold::Budget), _) => {
+                (State::Blocked, Some(format!("{hold}; `nbs-team resume` grants it as much again")))
+            }
+            (_, Some(hold @ Hold::Brake), _) => (
+                State::Blocked,
+                Some(format!("{hold}; a person's post, or `nbs-team resume`, releases it")),
+            ),
+            (State::Idle | State::Waiting, _, Some(at)) => {
+                let cause = reason.unwrap_or("an API error".into());
+                (State::Waiting, Some(format!("{cause}; it tries again at {at:.0}")))
+            }
+            _ => (state, reason),
         }
     }
 
@@ -121,7 +160,7 @@ impl Team {
                 ),
             ),
             (Stage::Live { condition, .. }, Phase::Starting | Phase::Up | Phase::Retiring, _) => {
-                return condition.clone();
+                return self.live_condition(&row.member, condition.clone());
             }
             (_, Phase::Retiring | Phase::Stopping, _) => {
                 (State::Waiting, "it is being stopped".into())

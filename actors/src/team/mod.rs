@@ -4,11 +4,14 @@
 //! actors into the events of a [`Tree`].
 
 mod apply;
+mod care;
 mod commands;
 mod commons;
 mod describe;
+mod member;
 pub mod record;
 mod shape;
+mod vigil;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,11 +23,14 @@ use nbs_runtime::alarm::Alarm;
 use nbs_runtime::holder::Ending;
 use nbs_runtime::supervisor::{AddChildren, Effect, Event as Cue, Exit, Goal, Phase, Tree};
 
+pub use care::Hold;
 pub use commands::Manner;
-pub use commons::{ACTOR_BUDGET, Commons, Member};
+pub use commons::{ACTOR_BUDGET, Commons, actor};
+pub use member::{Member, PositionChange};
 use record::{Note, PastExit, Standing};
 
 use crate::agent::{Reconsider, Stage, View, Wish};
+use crate::clock;
 use crate::events::Event;
 use crate::spec::TeamSpec;
 use crate::status::State;
@@ -38,6 +44,8 @@ pub struct Team {
     news: Vec<(String, News)>,
     is_step_due: bool,
     waiters: Vec<Waiter>,
+    /// A lull counts from here at the earliest.
+    quiet_since: Instant,
     alarm: Alarm,
 }
 
@@ -55,6 +63,8 @@ struct Row {
     failed_start: u64,
     /// What the event stream last said.
     announced: Option<(State, Option<String>)>,
+    /// When that state began.
+    since: Instant,
     /// What the record and the event stream were last brought up to date with.
     settled: Option<(Phase, Goal)>,
     is_kicked: bool,
@@ -88,6 +98,7 @@ impl Team {
             news: Vec::new(),
             is_step_due: false,
             waiters: Vec::new(),
+            quiet_since: clock::now(),
             alarm: Alarm::default(),
         }
     }
@@ -144,7 +155,10 @@ impl Team {
         waiters.retain_mut(|is_done| !is_done(self));
         self.waiters = waiters;
         self.update_demand();
-        self.alarm.set(self.tree.deadline(now), ctx, |this, ctx| this.step(&[], ctx));
+        let vigil = self.keep_vigil(clock::now()).map(clock::for_timer);
+        self.alarm.set(self.tree.deadline(now).into_iter().chain(vigil).min(), ctx, |this, ctx| {
+            this.step(&[], ctx)
+        });
     }
 
     fn perform(&mut self, effect: Effect) {
@@ -261,6 +275,7 @@ impl Row {
             last_crash: 0,
             failed_start: 0,
             announced: None,
+            since: clock::now(),
             settled: None,
             is_kicked: false,
         }

@@ -17,7 +17,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::home::TeamId;
+use crate::sidecar::Brake;
 use crate::spec::TeamSpec;
+use crate::status::Tokens;
 
 const FORMAT: u32 = 1;
 
@@ -37,6 +39,9 @@ pub struct TeamRecord {
     pub closing: bool,
     /// A digest of the goal that was posted.
     pub goal_posted: Option<String>,
+    /// Tokens charged to the team's budget since it was last granted.
+    pub spent: u64,
+    pub lull: Lull,
     pub agents: BTreeMap<String, AgentRecord>,
 }
 
@@ -48,7 +53,16 @@ pub struct AgentRecord {
     pub written_off: u64,
     pub restarts: u32,
     pub last_exit: Option<PastExit>,
-    pub conversation: Option<String>,
+    pub conversation: Option<Conversation>,
+    /// Attempts in a row to resume it that ended before they were ready.
+    pub failed_resumes: u32,
+    pub tools_running: u32,
+    pub outage: Option<Outage>,
+    pub brake: Brake,
+    pub tokens: Tokens,
+    /// Tokens charged to its budget since that was last granted.
+    pub spent: u64,
+    pub is_announced_blocked: bool,
     /// Its work was cut short, if it ends now.
     pub is_mid_turn: bool,
     /// To be told to it at the first chance.
@@ -82,6 +96,47 @@ pub struct PastExit {
 pub enum Note {
     Restarted,
     Resumed,
+    /// The API may be back.
+    Recovered,
+    Stalled,
+    Denied,
+    /// The whole team is idle.
+    Idle,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: String,
+    /// It has had a whole turn.
+    pub is_established: bool,
+    /// As its hooks name it.
+    pub transcript: Option<PathBuf>,
+    pub gauges: BTreeMap<PathBuf, Gauge>,
+}
+
+/// How much of a transcript has been counted.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gauge {
+    pub offset: u64,
+    /// The last usage, which a later line with its id replaces.
+    pub last: Option<(String, Tokens)>,
+}
+
+/// Turns in a row that ended in an API error.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Outage {
+    pub failures: u32,
+    pub retry_at: Timestamp,
+}
+
+/// What has been done about an idle team since a person last posted.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lull {
+    #[default]
+    None,
+    Nudged,
+    Reported,
 }
 
 /// The bus events that an agent has been told of. An event can appear after one that is named
@@ -161,6 +216,19 @@ impl Record {
         self.edit(|record| change(record.agents.entry(name.into()).or_default()))
     }
 
+    /// Edits, and saves in the background.
+    pub fn change<T>(&self, change: impl FnOnce(&mut TeamRecord) -> T) -> T {
+        let result = self.edit(change);
+        self.save_soon();
+        result
+    }
+
+    pub fn change_agent<T>(&self, name: &str, change: impl FnOnce(&mut AgentRecord) -> T) -> T {
+        let result = self.edit_agent(name, change);
+        self.save_soon();
+        result
+    }
+
     /// Saves in the background. Edits that come before the write share it.
     pub fn save_soon(&self) {
         let mut draft = self.shared.lock();
@@ -199,6 +267,12 @@ impl Applied {
 
     pub fn save(&self, path: &Path) -> anyhow::Result<()> {
         store(path, &encode(self)?)
+    }
+}
+
+impl Conversation {
+    pub fn new(id: String) -> Self {
+        Self { id, is_established: false, transcript: None, gauges: BTreeMap::new() }
     }
 }
 

@@ -4,6 +4,7 @@ mod attach;
 mod history;
 mod init;
 pub mod legacy;
+mod oversight;
 mod table;
 mod up;
 
@@ -12,9 +13,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use nbs_actors::protocol::{AgentRequest, Memory, TeamRequest};
+use nbs_actors::protocol::{AgentRequest, Memory, TeamRequest, Verdict};
 
-use crate::client::{Selector, Team, into_status};
+use crate::client::{Selector, Team, author, into_status};
 use crate::failure::Outcome;
 use crate::tools::Run;
 
@@ -61,8 +62,18 @@ enum Action {
     Start { agent: String },
     /// Hold notices and automatic restarts; working agents stop at their next tool call
     Pause,
-    /// End a pause
+    /// End a pause, grant used-up token budgets again, and release the brake
     Resume,
+    /// Show the evidence for an agent's state, and why its mail is held
+    Explain {
+        agent: String,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what an agent asks permission for, and allow it once
+    Approve { agent: String },
+    /// Show what an agent asks permission for, and refuse it
+    Deny { agent: String },
     /// Stop the team in order, giving each agent time
     Down,
     /// Stop the team at once
@@ -94,7 +105,15 @@ impl Run for Command {
                 TeamRequest::Pause,
                 "is paused; `nbs-team resume` ends that",
             ),
-            Action::Resume => order(&selector.find()?, TeamRequest::Resume, "is running"),
+            Action::Resume => {
+                let team = selector.find()?;
+                order(&team, TeamRequest::Resume(author(&team.home)), "is running")
+            }
+            Action::Explain { agent, json } => oversight::explain(&selector.find()?, &agent, json),
+            Action::Approve { agent } => {
+                oversight::answer(&selector.find()?, &agent, Verdict::Approve)
+            }
+            Action::Deny { agent } => oversight::answer(&selector.find()?, &agent, Verdict::Deny),
             Action::Down => take_down(&selector.find()?, TeamRequest::Down),
             Action::Kill => take_down(&selector.find()?, TeamRequest::Kill),
             Action::Events(events) => events.run(&selector.find()?),

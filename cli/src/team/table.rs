@@ -12,14 +12,17 @@ use crate::style::Palette;
 pub fn table(status: &TeamStatus) -> String {
     let palette = Palette::of(&std::io::stdout());
     let width = status.agents.iter().map(|agent| agent.name.len()).fold("AGENT".len(), usize::max);
-    let heading = format!("{:width$}  BACKEND  STATE         PID  RESTARTS  UNREAD", "AGENT");
+    let heading =
+        format!("{:width$}  BACKEND  STATE         PID  RESTARTS  UNREAD  TOKENS", "AGENT");
     let mut text = format!("{}\n\n{}\n", title(status, palette), palette.dim(heading));
     for agent in &status.agents {
         let AgentStatus { name, backend, state, restarts, unread, .. } = agent;
+        let tokens =
+            if backend == "command" { "-".into() } else { abbreviated(agent.tokens.charged()) };
         let (state, pid) = (palette.state(*state, format!("{state:8}")), number(agent.pid));
         let _ = writeln!(
             text,
-            "{name:width$}  {backend:7}  {state}  {pid:>7}  {restarts:>8}  {unread:>6}"
+            "{name:width$}  {backend:7}  {state}  {pid:>7}  {restarts:>8}  {unread:>6}  {tokens:>6}"
         );
     }
     text + &troubles(status)
@@ -53,7 +56,11 @@ pub fn sentence(agent: &AgentStatus) -> String {
 
 fn title(status: &TeamStatus, palette: Palette) -> String {
     let root = printable(status.root.as_os_str().as_encoded_bytes());
-    let pause = if status.paused { ", paused until `nbs-team resume`" } else { "" };
+    let pause = status
+        .pause_reason
+        .as_ref()
+        .map(|reason| format!(": {reason}, until `nbs-team resume`"))
+        .unwrap_or_default();
     format!("Team {} in {root}{pause}", palette.bold(&status.team))
 }
 
@@ -118,4 +125,12 @@ fn draw(
 
 fn number(pid: Option<u32>) -> String {
     pid.map_or("-".into(), |pid| pid.to_string())
+}
+
+fn abbreviated(count: u64) -> String {
+    match count {
+        0..10_000 => count.to_string(),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
 }

@@ -41,7 +41,12 @@ impl Up {
         let stops = self.foreground.then(|| Signals::new(&[SIGINT, SIGTERM])).transpose()?;
 
         let environment = Environment::of_this_process();
-        let request = Request::Up { team: team.id.clone(), spec: Box::new(spec), environment };
+        let request = Request::Up {
+            team: team.id.clone(),
+            spec: Box::new(spec),
+            environment,
+            by: client::author(&team.home),
+        };
         let Response::Up { status, changes, not_started } = client::ask(&team.home, &request)?
         else {
             return Err(anyhow!("the runtime did not answer with the team").into());

@@ -37,6 +37,8 @@ use writer::Writer;
 /// The longest text, in bytes. Its encoded line stays under the 1 MiB that the original tools read.
 pub const MAX_TEXT: usize = 786_000;
 
+const MEMBERS: &str = ".members";
+
 /// The path of a chat. It holds no file open, so any number of these can share one chat.
 #[derive(Clone, Debug)]
 pub struct Chat {
@@ -156,6 +158,21 @@ impl Chat {
     /// Makes all that `reader` was offered and has not confirmed unread again.
     pub fn rewind(&self, reader: &Handle) -> Result<()> {
         self.move_position(reader, |position| position.offered = position.confirmed)
+    }
+
+    /// The operator and agents of the team whose chat this is, if it is a team's.
+    pub fn members(&self) -> Vec<String> {
+        let text = file::read_text(&file::with_suffix(&self.path, MEMBERS)).unwrap_or_default();
+        crate::text::lines(&text).map(String::from).collect()
+    }
+
+    pub fn set_members<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
+        if !self.members().iter().eq(names.clone()) {
+            let path = file::with_suffix(&self.path, MEMBERS);
+            let text: String = names.flat_map(|name| [name, "\n"]).collect();
+            file::replace(&path, text.as_bytes()).doing("write", &path)?;
+        }
+        Ok(())
     }
 
     /// Says what a file name in the chat's directory is to this chat.

@@ -2,16 +2,19 @@
 
 mod screen;
 mod state;
+mod transcript;
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use nbs_runtime::site::create_private_dir;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::briefing::briefing;
-use super::harmless::{HARMLESS_COMMANDS, is_harmless};
-use super::{Answer, Backend, Conversation, Hook, Moment, Occasion, Plan, Reading};
+use super::harmless::{HARMLESS_COMMANDS, MCP_SERVER};
+use super::{Answer, Backend, Conversation, Hook, Logged, Moment, Occasion, Plan, Reading, Tool};
+use crate::protocol::Verdict;
 use crate::session::Screen;
 use crate::spec::{AssistantSpec, Permissions};
 use state::State;
@@ -48,6 +51,8 @@ const AUTO_DENIED: &[&str] = &[
 ];
 
 const HOOK: &str = r#"exec "$NBS_HOME/run/bin/nbs" hook"#;
+const BELL_PREFIX: &str = "Notice:";
+const BELL_SUMMARY: &str = "Team mail";
 const YEAR_SECONDS: u32 = 365 * 24 * 60 * 60;
 
 pub struct Claude(pub AssistantSpec);
@@ -56,6 +61,7 @@ pub struct Claude(pub AssistantSpec);
 struct Payload {
     hook_event_name: String,
     session_id: String,
+    transcript_path: Option<PathBuf>,
     #[serde(default)]
     prompt: String,
     #[serde(default)]
@@ -82,32 +88,47 @@ impl Backend for Claude {
         fs::write(&settings, self.settings().to_string())?;
         fs::write(&identity, briefing(occasion, spec)?)?;
 
-        let conversation = match occasion.conversation.filter(|id| state.can_resume(id)) {
-            Some(id) => Conversation::Resumed(id.into()),
-            // An id that was killed before its first turn can be neither resumed nor used again.
-            None => Conversation::New(uuid::Uuid::new_v4().to_string()),
-        };
+        // An id that was killed before its first turn can be neither resumed nor used again.
+        let past = occasion.past.filter(|past| past.is_established || state.can_resume(past.id));
+        let id = past.map_or_else(|| uuid::Uuid::new_v4().to_string(), |past| past.id.into());
+        let server = json!({"command": occasion.tools.join("nbs"), "args": ["mcp"]});
+        let servers = json!({"mcpServers": {MCP_SERVER: server}}).to_string();
         let mode = match spec.permissions {
             Permissions::Ask => "manual",
             Permissions::Auto => "acceptEdits",
             Permissions::Dangerous => "bypassPermissions",
         };
         let (settings, identity) = (settings.to_string_lossy(), identity.to_string_lossy());
-        let mut args =
-            vec!["--name", &agent.name, "--permission-mode", mode, "--settings", &settings];
+        let mut args = vec![
+            "--mcp-config",
+            &servers,
+            "--name",
+            &agent.name,
+            "--permission-mode",
+            mode,
+            "--settings",
+            &settings,
+        ];
         // Without the last flag, a resumed conversation keeps the briefing that it began with.
         args.extend(["--append-system-prompt-file", &identity, "--system-prompt-snapshot", "off"]);
         args.extend(spec.model.iter().flat_map(|model| ["--model", model]));
         args.extend(agent.process.args.iter().map(String::as_str));
-        match &conversation {
-            Conversation::Resumed(id) => args.extend(["--resume", id]),
-            Conversation::New(id) => {
-                args.extend(["--session-id", id]);
-                args.extend(agent.prompt.iter().flat_map(|prompt| ["--", prompt]));
-            }
-        }
+        let conversation = if past.is_some() {
+            args.extend(["--resume", &id]);
+            Conversation::Resumed
+        } else {
+            args.extend(["--session-id", &id]);
+            args.extend(agent.prompt.iter().flat_map(|prompt| ["--", prompt]));
+            Conversation::New(Some(id.clone()))
+        };
         let args = args.into_iter().map(String::from).collect();
-        Ok(Plan { program: "claude".into(), args, unset: UNSET, conversation: Some(conversation) })
+        Ok(Plan {
+            program: "claude".into(),
+            args,
+            unset: UNSET,
+            set: Vec::new(),
+            conversation: Some(conversation),
+        })
     }
 
     fn read(&self, screen: &Screen) -> Reading {
@@ -115,20 +136,50 @@ impl Backend for Claude {
     }
 
     fn parse_hook(&self, payload: &str) -> Option<Hook> {
-        let Payload { hook_event_name: name, session_id, prompt, tool_name, tool_input, agent_id } =
-            serde_json::from_str(payload).ok()?;
-        let moment = match (name.as_str(), agent_id) {
-            ("PreToolUse", _) => {
-                let script = tool_input["command"].as_str().filter(|_| tool_name == "Bash");
-                Moment::BeforeTool { is_harmless: script.is_some_and(is_harmless) }
-            }
-            // Mail given to a subagent would end with it.
-            (_, Some(_subagent)) => Moment::Other,
-            ("UserPromptSubmit", None) => Moment::Prompt(prompt),
+        let payload: Payload = serde_json::from_str(payload).ok()?;
+        let moment = match (payload.hook_event_name.as_str(), payload.agent_id) {
+            ("PreToolUse", _) => Moment::BeforeTool(match payload.tool_name.as_str() {
+                "Bash" => {
+                    Tool::of_script(payload.tool_input["command"].as_str().unwrap_or_default())
+                }
+                name if name.starts_with(&format!("mcp__{MCP_SERVER}__")) => Tool::Harmless,
+                // It loads the chat's tools with this.
+                "ToolSearch" => Tool::Talk,
+                _ => Tool::Work,
+            }),
             ("PostToolUse" | "PostToolUseFailure", None) => Moment::AfterTool,
-            (_, None) => Moment::Other,
+            ("PostToolUse" | "PostToolUseFailure", Some(_)) => Moment::AfterSubagentTool,
+            ("UserPromptSubmit", None) => Moment::Prompt(unwrapped(payload.prompt)),
+            _ => Moment::Other,
         };
-        Some(Hook { name, conversation: Some(session_id).filter(|id| !id.is_empty()), moment })
+        Some(Hook {
+            name: payload.hook_event_name,
+            conversation: Some(payload.session_id).filter(|id| !id.is_empty()),
+            transcript: payload.transcript_path,
+            moment,
+        })
+    }
+
+    fn keys_for(&self, verdict: Verdict) -> &'static [u8] {
+        match verdict {
+            Verdict::Approve => b"1",
+            Verdict::Deny => b"\x1b",
+        }
+    }
+
+    fn transcripts(&self, named: &Path) -> Vec<PathBuf> {
+        let subagents = fs::read_dir(named.with_extension("").join("subagents"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let subagents = subagents
+            .map(|entry| entry.path())
+            .filter(|path| path.extension() == named.extension());
+        subagents.chain([named.into()]).collect()
+    }
+
+    fn parse_transcript(&self, line: &[u8]) -> Option<Logged> {
+        transcript::parse(line)
     }
 
     fn answer_hook(&self, hook: &Hook, answer: Answer) -> String {
@@ -161,8 +212,8 @@ impl Claude {
             "command": format!("{HOOK} --await-wake"),
             "asyncRewake": true,
             "timeout": YEAR_SECONDS,
-            "rewakeMessage": "Team mail:",
-            "rewakeSummary": "Team mail",
+            "rewakeMessage": BELL_PREFIX,
+            "rewakeSummary": BELL_SUMMARY,
         });
         let rules = |commands: &[&str]| -> Vec<String> {
             commands.iter().map(|command| format!("Bash({command} *)")).collect()
@@ -188,4 +239,15 @@ impl Claude {
             "idleCompaction": false,
         })
     }
+}
+
+/// The text of a bell, without the tags that Claude Code puts around it. Other prompts are kept.
+fn unwrapped(prompt: String) -> String {
+    let opening = format!(
+        "<task-notification>\n<summary>{BELL_SUMMARY}</summary>\n</task-notification>\n<system-reminder>\n{BELL_PREFIX} "
+    );
+    let text = prompt
+        .strip_prefix(&opening)
+        .and_then(|rest| rest.trim_end().strip_suffix("</system-reminder>"));
+    text.map(String::from).unwrap_or(prompt)
 }

@@ -11,7 +11,7 @@ const RULE: char = '─';
 pub fn read(screen: &Screen) -> Reading {
     let input = input(screen);
     let activity = match screen.report() {
-        Some(report) => activity(report),
+        Some(report) => activity(report, screen),
         // It started while no runtime was there to ask for reports.
         None if screen.has_replayed() && input != Input::Absent => {
             match screen.shows("esc to interrupt") {
@@ -24,16 +24,27 @@ pub fn read(screen: &Screen) -> Reading {
     Reading { activity, input }
 }
 
-fn activity(Report { state, kind, message }: &Report) -> Activity {
+fn activity(Report { state, kind, message }: &Report, screen: &Screen) -> Activity {
+    let line_with = |text: &str| screen.lines().rev().find(|line| line.contains(text));
     match (state.as_str(), kind.as_str()) {
         ("idle" | "done", _) => Activity::Idle,
         // The turn is over, but a background shell or subagent is not.
         ("working", _) if message.ends_with(" still running") => Activity::Idle,
-        ("working", _) => Activity::Working,
+        ("working", _) => match line_with(" · attempt ").filter(|line| line.contains("etrying in ")) {
+            Some(_) => Activity::Retrying("a request failed, and it is trying again".into()),
+            None => Activity::Working,
+        },
         ("blocked", _) if message == "trust this folder" => {
             Activity::Blocked("it asks whether to trust this folder; set `trust_project = true` in the spec, or answer it".into())
         }
-        ("blocked", "auth") => Activity::Blocked(format!("it needs a login: {message}")),
+        ("blocked", "auth") => Activity::Blocked(format!("it needs a login, and then a kick: {message}")),
+        // Other dialogs' first choices grant more than one request.
+        ("blocked", "permission") if screen.lines().any(|line| line.ends_with(" 1. Yes")) => {
+            Activity::Asking(message.trim_start_matches("approve ").into())
+        }
+        ("blocked", "") if screen.shows("Stop and wait for limit to reset") => {
+            Activity::Failed("it has reached a usage limit".into())
+        }
         ("blocked", _) => Activity::Blocked(format!("it asks: {message}")),
         ("error", _) => Activity::Failed(message.clone()),
         _ => Activity::Silent,

@@ -44,7 +44,11 @@ fn the_smallest_spec_gets_every_default() {
             recovery: RECOVERY,
             children: vec![ChildSpec::Agent("live".into())],
         },
+        token_budget: None,
+        on_attention: None,
+        nudge_after: Duration::from_mins(10),
         agents: vec![AgentSpec {
+            care: crate::spec::Care::DEFAULT,
             name: "live".into(),
             process: ProcessSpec {
                 program: Program::Command(vec!["sh".into()]),

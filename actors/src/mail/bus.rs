@@ -1,0 +1,101 @@
+//! The bus actor: it watches one event queue for the members that listen to it, and keeps the
+//! team's own from growing without bound.
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use nbs_runtime::watch::Change;
+use nbs_store::bus::{self, Bus, Event};
+
+use super::{Look, MembersChanged};
+use crate::sidecar::Reconsider;
+use crate::team::Commons;
+
+/// The queue is tidied after this many changes, so that an idle team needs no timer.
+const TIDY_EVERY: u32 = 1000;
+
+pub struct BusActor {
+    commons: Arc<Commons>,
+    bus: Bus,
+    changes: u32,
+    look: Look,
+}
+
+impl BusActor {
+    pub fn new(commons: Arc<Commons>, bus: Bus) -> Self {
+        Self { commons, bus, changes: 0, look: Look::Done }
+    }
+
+    fn look(&mut self, ctx: &mut Context<Self>) {
+        if !self.look.begin() {
+            return;
+        }
+        let bus = self.bus.clone();
+        let looked = self.commons.disk_lane.run(move || bus.pending_news());
+        ctx.spawn(looked.into_actor(self).map(|looked, this, ctx| {
+            match looked {
+                Ok(events) => this.publish(events),
+                Err(error) => tracing::warn!("{error}"),
+            }
+            if this.look.finish() {
+                this.look(ctx);
+            }
+        }));
+    }
+
+    fn publish(&self, mut events: Vec<Event>) {
+        events.sort_by_key(|event| event.micros);
+        let events: Arc<[Event]> = events.into();
+        for member in self.commons.members() {
+            if let Some(pending) = member.inbox.lock().buses.get_mut(self.bus.dir()) {
+                *pending = Arc::clone(&events);
+                member.sidecar.tell(Reconsider);
+            }
+        }
+    }
+
+    fn tidy(&self) {
+        let bus = self.commons.id.bus();
+        if bus.dir() == self.bus.dir() {
+            self.commons
+                .disk_lane
+                .detach(move || bus.tidy().unwrap_or_else(|error| tracing::warn!("{error}")));
+        }
+    }
+}
+
+impl Actor for BusActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        match self.commons.id.watch(self.bus.dir()) {
+            Some(changes) => drop(ctx.add_stream(changes)),
+            None => return ctx.stop(),
+        }
+        self.look(ctx);
+        self.tidy();
+    }
+}
+
+impl StreamHandler<Change> for BusActor {
+    fn handle(&mut self, change: Change, ctx: &mut Context<Self>) {
+        self.changes += 1;
+        if self.changes.is_multiple_of(TIDY_EVERY) {
+            self.tidy();
+        }
+        match change {
+            Change::File(name) if !bus::is_news(&name) => {}
+            Change::File(_) | Change::Unknown => self.look(ctx),
+            // Our successor makes the directory again.
+            Change::Gone => ctx.stop(),
+        }
+    }
+}
+
+impl Handler<MembersChanged> for BusActor {
+    type Result = ();
+
+    fn handle(&mut self, _: MembersChanged, ctx: &mut Context<Self>) {
+        self.look(ctx);
+    }
+}

@@ -1,0 +1,116 @@
+//! Where mail comes from: the actors that watch chats and buses, and the one that knows who
+//! listens to which.
+//!
+//! The files are the truth, and anyone may write them. What these actors find they put in each
+//! member's [`Inbox`], and then nudge its sidecar.
+
+mod bus;
+mod chat;
+mod registry;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use nbs_store::bus::Event;
+use nbs_store::chat::Message;
+
+pub use bus::BusActor;
+pub use chat::{CaughtUp, ChatActor};
+pub use registry::{MembersChanged, Registry};
+
+use crate::spec::TeamSpec;
+
+/// The handle under which the runtime posts what was asked for.
+pub const SIDECAR_HANDLE: &str = "sidecar";
+
+/// What is waiting for one member. The keys are the chats and buses that it listens to.
+#[derive(Clone, Default)]
+pub struct Inbox {
+    pub chats: BTreeMap<PathBuf, Mail>,
+    /// Pending events, oldest first, without those that only echo a chat.
+    pub buses: BTreeMap<PathBuf, Arc<[Event]>>,
+}
+
+/// One reader's unread messages in one chat.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mail {
+    pub unread: u64,
+    /// The number after the newest of them.
+    pub end: u64,
+    /// That of the most urgent.
+    pub urgency: Urgency,
+    /// The number after the newest that interrupts the reader, or 0.
+    pub interrupt: u64,
+    pub has_person: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// It is worth no model call of its own, and comes along with other mail.
+    #[default]
+    None,
+    Batched,
+    Now,
+}
+
+/// What a message's sender is to a team.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sender {
+    Operator,
+    /// Another person, or a program that we do not supervise.
+    Guest,
+    TeamMate,
+    Runtime,
+}
+
+impl Inbox {
+    pub fn unread(&self) -> u64 {
+        self.chats.values().map(|mail| mail.unread).sum()
+    }
+}
+
+impl Sender {
+    pub fn of(message: &Message, team: &TeamSpec) -> Self {
+        match message.sender.as_str() {
+            name if name == team.operator => Self::Operator,
+            name if team.agents.iter().any(|agent| agent.name == name) => Self::TeamMate,
+            SIDECAR_HANDLE | "session-end" => Self::Runtime,
+            name if name.starts_with('[') => Self::Runtime,
+            _ => Self::Guest,
+        }
+    }
+
+    pub fn is_person(self) -> bool {
+        matches!(self, Self::Operator | Self::Guest)
+    }
+}
+
+/// Lets one look at the files run at a time, and remembers whether another is needed.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Look {
+    #[default]
+    Done,
+    UnderWay,
+    /// The files changed during it.
+    Outdated,
+}
+
+impl Look {
+    /// Says whether to look now.
+    fn begin(&mut self) -> bool {
+        *self = if *self == Self::Done { Self::UnderWay } else { Self::Outdated };
+        *self == Self::UnderWay
+    }
+
+    /// Says whether to begin again.
+    fn finish(&mut self) -> bool {
+        std::mem::take(self) == Self::Outdated
+    }
+}
+
+/// Makes text that is quoted in a post mention nobody.
+pub fn defused(text: &str) -> String {
+    text.replace('@', "＠")
+}

@@ -1,0 +1,114 @@
+//! Explaining an agent, answering its dialog, and what only the operator may do.
+
+use std::sync::Arc;
+
+use anyhow::{anyhow, ensure};
+
+use crate::backend::{self, Activity, Input};
+use crate::protocol::{Explanation, Refusal, Verdict};
+use crate::session::{Refused, Screen, Type, snapshot};
+use crate::sidecar::Explain;
+use crate::spec::{AgentSpec, Permissions, TeamSpec};
+use crate::team::record::Note;
+use crate::team::{Commons, Member};
+
+/// A dialog may have something that blinks, and each change refuses one try.
+const MAX_TRIES: u32 = 20;
+
+pub async fn explain(commons: &Commons, member: &Member) -> Result<Explanation, Refusal> {
+    let status = commons.status().await?.agents.into_iter().find(|agent| agent.name == member.name);
+    let (reading, obstacle) = member.sidecar.ask(Explain).await?;
+    let seen = snapshot(&member.session).await?;
+    let (activity, input) = reading.map(|reading| (reading.activity, reading.input)).unzip();
+    Ok(Explanation {
+        status: status.ok_or_else(|| anyhow!("`{}` was removed from the team", member.name))?,
+        report: seen
+            .report
+            .map(|report| [report.state, report.kind, report.message].join(" ").trim().into()),
+        input: input.filter(|_| activity != Some(Activity::Running)).map(|input| match input {
+            Input::Absent => "not on the screen".into(),
+            Input::Empty => "empty".into(),
+            Input::Draft(text) => format!("holds {text:?}"),
+        }),
+        last_hook: member.last_hook.lock().clone(),
+        request: match activity {
+            Some(Activity::Asking(request)) => Some(request),
+            _ => None,
+        },
+        obstacle,
+        screen: seen.lines,
+    })
+}
+
+/// Presses the key only while the screen still shows that very request.
+pub async fn answer(
+    commons: &Commons,
+    member: &Member,
+    request: String,
+    verdict: Verdict,
+) -> Result<(), Refusal> {
+    let backend = backend::of(&member.spec().process.program);
+    for _ in 0..MAX_TRIES {
+        let (reader, expected) = (Arc::clone(&backend), Activity::Asking(request.clone()));
+        let check = Box::new(move |screen: &Screen| reader.read(screen).activity == expected);
+        match member
+            .session
+            .ask(Type { bytes: backend.keys_for(verdict).into(), check: Some(check) })
+            .await?
+        {
+            Err(Refused::ScreenChanged) => {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await
+            }
+            Err(Refused::Person) => {
+                return Err(
+                    anyhow!("someone is typing in its terminal\nhelp: let them answer").into()
+                );
+            }
+            Err(Refused::NotReading | Refused::NotRunning) => break,
+            Ok(()) => {
+                // A denial ends the turn, and the agent must not be left there.
+                if verdict == Verdict::Deny {
+                    commons
+                        .record
+                        .change_agent(&member.name, |agent| agent.owed = Some(Note::Denied));
+                }
+                return Ok(());
+            }
+        }
+    }
+    Err(anyhow!("`{}` no longer shows that request, so nothing was answered", member.name).into())
+}
+
+/// An agent with these permissions may apply a spec only if that widens nothing.
+pub fn check_not_wider(
+    new: &TeamSpec,
+    old: Option<&TeamSpec>,
+    own: Permissions,
+) -> anyhow::Result<()> {
+    const HELP: &str = "help: ask the operator to run `nbs-team up`";
+    let is_raised =
+        |new: Option<u64>, old: Option<u64>| new.unwrap_or(u64::MAX) > old.unwrap_or(u64::MAX);
+    ensure!(
+        !is_raised(new.token_budget, old.and_then(|old| old.token_budget)),
+        "an agent may not raise the team's token budget\n{HELP}"
+    );
+    for agent in &new.agents {
+        let (name, before) =
+            (&agent.name, old.and_then(|old| old.agents.iter().find(|old| old.name == agent.name)));
+        let ceiling = before.map_or(own, permissions_of);
+        ensure!(
+            permissions_of(agent) <= ceiling,
+            "an agent may not widen the permissions of `{name}`\n{HELP}"
+        );
+        let old_budget = before.and_then(|before| before.care.token_budget);
+        ensure!(
+            !is_raised(agent.care.token_budget, old_budget),
+            "an agent may not raise the token budget of `{name}`\n{HELP}"
+        );
+    }
+    Ok(())
+}
+
+pub fn permissions_of(agent: &AgentSpec) -> Permissions {
+    agent.process.program.assistant().map_or(Permissions::Ask, |assistant| assistant.permissions)
+}

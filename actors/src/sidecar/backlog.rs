@@ -1,0 +1,176 @@
+//! What an agent has not been told, when it should be, and why it has not been.
+
+use std::time::{Duration, Instant};
+
+use nbs_store::bus::{Event as BusEvent, Priority};
+
+use super::Sidecar;
+use super::courier::Prompt;
+use crate::backend::{Activity, Input};
+use crate::clock;
+use crate::mail::{Inbox, Urgency};
+use crate::spec::Wake;
+use crate::team::Hold;
+use crate::team::record::{AgentRecord, BusPosition, Standing};
+
+/// Mail that has been due for this long is reported.
+const PATIENCE: Duration = Duration::from_mins(10);
+
+impl Sidecar {
+    /// When the agent should be woken, if there is anything to wake it for.
+    pub(super) fn due(&mut self, inbox: &Inbox, now: Instant) -> Option<Instant> {
+        let (spec, name) = (self.member.spec(), &self.member.name);
+        let is_assistant = spec.process.program.assistant().is_some();
+        let (is_owed, bus, brake, outage) = self.commons.record.agent(name, |agent| {
+            (
+                agent.owed.is_some(),
+                untold(inbox, name, &agent.bus).map(urgency_of).max(),
+                agent.brake,
+                agent.outage,
+            )
+        });
+        let delay = if is_assistant {
+            let mail = inbox.chats.values().map(|mail| mail.urgency);
+            match (mail.chain(bus).chain(is_owed.then_some(Urgency::Now)).max(), spec.care.wake) {
+                (Some(Urgency::Now), Wake::All | Wake::Mentions) => Some(brake.delay()),
+                (Some(Urgency::Batched), Wake::All) => Some(brake.delay().max(spec.care.batch)),
+                _ => None,
+            }
+        } else {
+            // A line costs a plain command nothing, so it gets one for every message.
+            let is_unannounced = |(path, mail): (_, &crate::mail::Mail)| {
+                mail.unread > 0 && self.announced.get(path) != Some(&mail.end)
+            };
+            (spec.notify && (bus.is_some() || inbox.chats.iter().any(is_unannounced)))
+                .then_some(Duration::ZERO)
+        };
+        let Some(delay) = delay else {
+            (self.waiting_since, self.has_reported) = (None, false);
+            return None;
+        };
+        let due = *self.waiting_since.get_or_insert(now) + delay;
+        let retry_at = outage.map(|outage| outage.retry_at).filter(|at| *at > clock::wall());
+        Some(retry_at.map_or(due, |at| due.max(clock::instant_of(at))))
+    }
+
+    /// Nothing but the operator may leave an agent silently deaf. Says when to look again.
+    pub(super) fn report_if_deaf(&mut self, now: Instant) -> Option<Instant> {
+        let at = self.waiting_since.filter(|_| !self.has_reported)? + PATIENCE;
+        let name = &self.member.name;
+        // The operator did these, or has been told of them.
+        let is_known = |agent: &AgentRecord| {
+            agent.is_announced_blocked
+                || matches!(agent.standing, Standing::Stopped | Standing::Failed { .. })
+        };
+        if self.commons.hold(&self.member).is_some() || self.commons.record.agent(name, is_known) {
+            self.waiting_since = Some(now);
+            return None;
+        }
+        if at > now {
+            return Some(at);
+        }
+        self.has_reported = true;
+        let cause = self.obstacle().unwrap_or("it does not take it".into());
+        self.commons.alert(
+            Some(name),
+            format!(
+                "{name} has had mail waiting for 10 minutes: {cause}; see `nbs-team explain {name}`"
+            ),
+        );
+        None
+    }
+
+    /// Why mail would not reach the agent now.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        let spec = self.member.spec();
+        let (outage, brake) =
+            self.commons.record.agent(&self.member.name, |agent| (agent.outage, agent.brake));
+        if let Some(hold) = self.commons.hold(&self.member) {
+            return Some(hold.to_string());
+        }
+        let Some(reading) = self.outlook.as_ref().and_then(|outlook| outlook.reading.as_ref())
+        else {
+            return Some("it is not running".into());
+        };
+        if let Some(outage) = outage.filter(|outage| outage.retry_at > clock::wall()) {
+            return Some(format!(
+                "it waits out an API error or limit until {:.0}",
+                outage.retry_at
+            ));
+        }
+        Some(match (&reading.activity, &reading.input) {
+            (Activity::Running, _) if !spec.notify => {
+                "it is a plain command without `notify`".into()
+            }
+            (Activity::Running, _) if self.was_refused => {
+                "a person has left a line unfinished there, or it reads no input".into()
+            }
+            (Activity::Running, _) => return None,
+            _ if spec.care.wake == Wake::Never => "it is set never to be woken".into(),
+            (Activity::Working | Activity::Retrying(_), _) => {
+                "it is in a turn, and gets mail between tool calls".into()
+            }
+            (Activity::Asking(_) | Activity::Blocked(_), _) => {
+                "it is blocked, and a key could answer its dialog".into()
+            }
+            (Activity::Silent, _) | (_, Input::Absent) => {
+                "its screen is not one that we know".into()
+            }
+            _ if self.prompt() == Prompt::Draft && self.bells.is_empty() => {
+                "its input box holds a person's draft".into()
+            }
+            _ if self.courier.failures() > 0 => {
+                format!("{} wakes in a row were not confirmed by its hook", self.courier.failures())
+            }
+            _ if !brake.delay().is_zero() => {
+                format!("it has only been replying, so it is slowed by {:?}", brake.delay())
+            }
+            _ if self
+                .member
+                .inbox
+                .lock()
+                .chats
+                .values()
+                .any(|mail| mail.unread > 0 && mail.urgency < Urgency::Now) =>
+            {
+                "what is unread does not mention it, and comes with its next wake".into()
+            }
+            _ => return None,
+        })
+    }
+
+    /// A person's post releases the brake.
+    pub(super) fn heed_people(&self, inbox: &Inbox) {
+        if inbox.chats.values().any(|mail| mail.has_person) {
+            self.release_brake();
+        }
+    }
+
+    pub(super) fn release_brake(&self) {
+        let (record, name) = (&self.commons.record, &self.member.name);
+        if record.agent(name, |agent| agent.brake != Default::default()) {
+            let was_held = self.commons.hold(&self.member) == Some(Hold::Brake);
+            record.change_agent(name, |agent| agent.brake.release());
+            if was_held {
+                self.member.reconsider();
+            }
+        }
+    }
+}
+
+/// Oldest first within each bus.
+pub(super) fn untold<'a>(
+    inbox: &'a Inbox,
+    reader: &'a str,
+    position: &'a BusPosition,
+) -> impl Iterator<Item = &'a BusEvent> {
+    let pending = inbox.buses.values().flat_map(|events| events.iter());
+    pending.filter(move |event| event.source != reader && position.is_new(event))
+}
+
+fn urgency_of(event: &BusEvent) -> Urgency {
+    match event.priority {
+        Priority::Critical | Priority::High => Urgency::Now,
+        Priority::Normal | Priority::Low => Urgency::Batched,
+    }
+}

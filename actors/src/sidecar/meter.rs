@@ -1,0 +1,91 @@
+//! Reading an assistant's own transcript, for the tokens that it has used and the limits it has met.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::backend::{self, Backend, Logged};
+use crate::status::Tokens;
+use crate::team::record::Gauge;
+use crate::team::{Commons, Member};
+
+/// Takes in whatever is new. The work is queued at once.
+pub fn read(commons: &Arc<Commons>, member: &Arc<Member>) -> impl Future<Output = ()> + use<> {
+    let shared = (Arc::clone(commons), Arc::clone(member));
+    commons.disk_lane.run(move || take_in(&shared.0, &shared.1))
+}
+
+fn take_in(commons: &Commons, member: &Member) {
+    let conversation = commons.record.agent(&member.name, |agent| agent.conversation.clone());
+    let Some(conversation) = conversation else { return };
+    let backend = backend::of(&member.spec().process.program);
+    let mut gauges = conversation.gauges.clone();
+    let (mut used, mut limited_until) = (Tokens::default(), None);
+    for path in conversation.transcript.iter().flat_map(|named| backend.transcripts(named)) {
+        // One that cannot be read is read next time.
+        let _ = advance(
+            gauges.entry(path.clone()).or_default(),
+            &path,
+            &*backend,
+            &mut used,
+            &mut limited_until,
+        );
+    }
+    if gauges == conversation.gauges {
+        return;
+    }
+
+    let (hold, was_over) = (commons.hold(member), commons.is_over_budget());
+    let limited_until = limited_until.map(|time| time + commons.stagger(member));
+    commons.record.change(|record| {
+        record.spent += used.charged();
+        let agent = record.agents.entry(member.name.clone()).or_default();
+        (agent.tokens, agent.spent) = (agent.tokens + used, agent.spent + used.charged());
+        agent
+            .conversation
+            .iter_mut()
+            .filter(|now| now.id == conversation.id)
+            .for_each(|now| now.gauges = gauges.clone());
+        if let Some((outage, until)) = agent.outage.as_mut().zip(limited_until) {
+            outage.retry_at = outage.retry_at.max(until);
+        }
+    });
+    if commons.is_over_budget() && !was_over {
+        commons.alert(None, "the team has used its token budget, and is paused; `nbs-team resume` grants it as much again".into());
+    }
+    if limited_until.is_some() || commons.hold(member) != hold {
+        member.reconsider();
+    }
+}
+
+fn advance(
+    gauge: &mut Gauge,
+    path: &Path,
+    backend: &dyn Backend,
+    used: &mut Tokens,
+    limited_until: &mut Option<Timestamp>,
+) -> io::Result<()> {
+    let mut file = BufReader::new(File::open(path)?);
+    // One that was rewritten shorter says nothing new.
+    gauge.offset = gauge.offset.min(file.get_ref().metadata()?.len());
+    file.seek(SeekFrom::Start(gauge.offset))?;
+    let mut line = Vec::new();
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        gauge.offset += line.len() as u64;
+        match backend.parse_transcript(&line) {
+            Some(Logged::Usage { id, tokens }) => {
+                let counted =
+                    gauge.last.take().filter(|(last, _)| *last == id).map(|(_, tokens)| tokens);
+                *used = *used + tokens.beyond(counted.unwrap_or_default());
+                gauge.last = Some((id, tokens));
+            }
+            Some(Logged::LimitedUntil(time)) => *limited_until = Some(time),
+            None => {}
+        }
+        line.clear();
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! What holds a team's work, and how its operator is told of trouble.
+
+use std::fmt;
+use std::time::Duration;
+
+use nbs_store::bus::Event as BusEvent;
+use nbs_store::chat::{Chat, Handle};
+
+use super::record::Conversation;
+use super::{Commons, Member};
+use crate::events::Event;
+use crate::mail::defused;
+
+/// After an outage, assistants come back this far apart, so that they do not trip the limit anew.
+const STAGGER: Duration = Duration::from_secs(15);
+const STAGGERED_PLACES: usize = 20;
+const ATTENTION_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Why an agent is given no mail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    Paused,
+    TeamBudget,
+    Budget,
+    Brake,
+}
+
+impl Commons {
+    pub fn hold(&self, member: &Member) -> Option<Hold> {
+        let (spec, is_paused) = (member.spec(), self.record.read(|record| record.paused));
+        let (spent, brake) = self.record.agent(&member.name, |agent| (agent.spent, agent.brake));
+        let holds = [
+            (spec.care.token_budget.is_some_and(|budget| spent >= budget), Hold::Budget),
+            (is_paused, Hold::Paused),
+            (self.is_over_budget(), Hold::TeamBudget),
+            (brake.is_holding(), Hold::Brake),
+        ];
+        let applies =
+            |hold: Hold| hold == Hold::Paused || spec.process.program.assistant().is_some();
+        holds.into_iter().find_map(|(is_on, hold)| (is_on && applies(hold)).then_some(hold))
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.spec()
+            .token_budget
+            .is_some_and(|budget| self.record.read(|record| record.spent >= budget))
+    }
+
+    /// The operator's `resume`: each budget that is used up is granted again, and every brake and
+    /// wait for the API ends.
+    pub fn lift_holds(&self) {
+        let is_over_budget = self.is_over_budget();
+        let members: Vec<_> =
+            self.members().into_iter().map(|member| (self.hold(&member), member)).collect();
+        self.record.change(|record| {
+            if is_over_budget {
+                record.spent = 0;
+            }
+            for (hold, member) in &members {
+                let agent = record.agents.entry(member.name.clone()).or_default();
+                agent.outage.iter_mut().for_each(|outage| outage.retry_at = crate::clock::wall());
+                agent.brake.release();
+                if *hold == Some(Hold::Budget) {
+                    agent.spent = 0;
+                }
+            }
+        });
+    }
+
+    pub fn stagger(&self, member: &Member) -> Duration {
+        let spec = self.spec();
+        let assistants =
+            spec.agents.iter().filter(|agent| agent.process.program.assistant().is_some());
+        STAGGER
+            * (assistants.take_while(|agent| agent.name != member.name).count() % STAGGERED_PLACES)
+                as u32
+    }
+
+    /// Tells the operator, in the chat and through `on_attention`.
+    pub fn alert(&self, agent: Option<&str>, text: String) {
+        let spec = self.spec();
+        self.post(
+            self.id.chat(),
+            Handle::sidecar_error(),
+            format!("@{} {}", spec.operator, defused(&text)),
+        );
+        self.journal
+            .record(Event::Attention { agent: agent.map(String::from), text: text.clone() });
+
+        let environment = self.environment.lock().clone();
+        let (Some([program, args @ ..]), Some(environment)) =
+            (spec.on_attention.as_deref(), environment)
+        else {
+            return;
+        };
+        let mut command = std::process::Command::new(program);
+        command
+            .args(args)
+            .current_dir(&self.id.root)
+            .env_clear()
+            .envs(environment.iter())
+            .envs(self.variables());
+        command.env("NBS_AGENT", agent.unwrap_or_default()).env("NBS_REASON", text);
+        let lane =
+            self.attention_lane.get_or_init(|| nbs_runtime::lane::Lane::new("attention").ok());
+        let demand = self.daemon.demand();
+        lane.as_ref().unwrap_or(&self.disk_lane).detach(move || {
+            match nbs_runtime::errand::run(command, ATTENTION_TIMEOUT) {
+                Ok(status) if status.success() => {}
+                outcome => tracing::warn!("on_attention failed: {outcome:?}"),
+            }
+            drop(demand);
+        });
+    }
+
+    pub fn post(&self, chat: Chat, sender: Handle, text: String) {
+        self.mail_lane.detach(move || {
+            if let Err(error) = chat.send(&sender, text.as_bytes()) {
+                tracing::error!("cannot post `{text}`: {error}");
+            }
+        });
+    }
+
+    pub fn set_conversation(&self, agent: &str, id: Option<String>) {
+        self.record
+            .change_agent(agent, |agent| agent.conversation = id.clone().map(Conversation::new));
+        id.into_iter()
+            .for_each(|id| self.journal.record(Event::Conversation { agent: agent.into(), id }));
+    }
+
+    pub fn pass_bus_events<'a>(&self, agent: &str, events: impl IntoIterator<Item = &'a BusEvent>) {
+        let mut events = events.into_iter().peekable();
+        if events.peek().is_some() {
+            self.record.change_agent(agent, |agent| events.for_each(|event| agent.bus.pass(event)));
+        }
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Paused => "the team is paused",
+            Self::TeamBudget => "the team has used its token budget",
+            Self::Budget => "it has used its token budget",
+            Self::Brake => "it has done nothing but reply in the chat, again and again",
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! What one member's actors share. Like the team's commons, it outlasts their restarts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use jiff::Timestamp;
+use nbs_runtime::holder::Environment;
+use nbs_runtime::supervisor::{Slot, Supervisor};
+use nbs_store::chat::{Chat, Error, Handle};
+use parking_lot::Mutex;
+
+use crate::agent::{Agent, Reconsider, Wish};
+use crate::home::{TeamDir, TeamId};
+use crate::mail::Inbox;
+use crate::session::Session;
+use crate::sidecar::Sidecar;
+use crate::spec::AgentSpec;
+
+pub type PositionChange = fn(&Chat, &Handle) -> Result<(), Error>;
+
+pub struct Member {
+    pub name: String,
+    pub handle: Handle,
+    pub dir: PathBuf,
+    pub session_id: String,
+    pub supervisor: Slot<Supervisor>,
+    pub session: Slot<Session>,
+    pub agent: Slot<Agent>,
+    pub sidecar: Slot<Sidecar>,
+    pub spec: Mutex<Arc<AgentSpec>>,
+    /// Written by the team actor, and carried out by the agent actor.
+    pub wish: Mutex<Wish>,
+    pub environment: Mutex<Option<Environment>>,
+    pub inbox: Mutex<Inbox>,
+    /// Held while mail is on its way to the model, so that parallel hooks do not both carry it.
+    pub delivery: tokio::sync::Mutex<()>,
+    pub last_hook: Mutex<Option<(String, Timestamp)>>,
+    /// It has used a tool other than the chat since its last post.
+    has_worked: AtomicBool,
+}
+
+impl Member {
+    pub const SIDECAR: &str = "sidecar";
+
+    pub(super) fn new(spec: &AgentSpec, team: &TeamId, dir: &TeamDir) -> Self {
+        let inbox = Inbox {
+            chats: [(team.chat().path().into(), Default::default())].into(),
+            buses: [(team.bus().dir().into(), Default::default())].into(),
+        };
+        Self {
+            name: spec.name.clone(),
+            handle: spec.name.parse().expect("a checked spec's names are handles"),
+            dir: dir.agent(&spec.name),
+            session_id: team.session_of(&spec.name),
+            supervisor: Slot::new(),
+            session: Slot::new(),
+            agent: Slot::new(),
+            sidecar: Slot::new(),
+            spec: Mutex::new(Arc::new(spec.clone())),
+            wish: Mutex::new(Wish::Unknown),
+            environment: Mutex::default(),
+            inbox: Mutex::new(inbox),
+            delivery: tokio::sync::Mutex::default(),
+            last_hook: Mutex::default(),
+            has_worked: AtomicBool::new(false),
+        }
+    }
+
+    pub fn spec(&self) -> Arc<AgentSpec> {
+        Arc::clone(&self.spec.lock())
+    }
+
+    pub fn wish(&self) -> Wish {
+        *self.wish.lock()
+    }
+
+    /// Has the agent actor look again, and tell the sidecar and the team how things stand.
+    pub fn reconsider(&self) {
+        self.agent.tell(Reconsider);
+    }
+
+    pub fn note_work_done(&self) {
+        self.has_worked.store(true, Ordering::Relaxed);
+    }
+
+    pub fn take_work_done(&self) -> bool {
+        self.has_worked.swap(false, Ordering::Relaxed)
+    }
+
+    /// Blocks. A newcomer to the chat starts this many messages from its end.
+    pub fn join(&self, chat: &Chat, backlog: u64) -> Result<(), Error> {
+        if chat.positions()?.contains_key(&self.name) {
+            return Ok(());
+        }
+        let start = chat.end()?.saturating_sub(backlog);
+        chat.offer(&self.handle, start).and_then(|()| chat.confirm(&self.handle, start))
+    }
+
+    /// Blocks. Applies to every chat that the member listens to.
+    pub fn move_positions(&self, change: PositionChange) {
+        let chats: Vec<Chat> = self.inbox.lock().chats.keys().map(Chat::at).collect();
+        for chat in chats {
+            change(&chat, &self.handle).unwrap_or_else(|error| tracing::warn!("{error}"));
+        }
+    }
+
+    /// For a member whose actors have been taken out of the tree.
+    pub(super) fn retire(&self) {
+        self.supervisor.retire();
+        self.session.retire();
+        self.agent.retire();
+        self.sidecar.retire();
+    }
+
+    pub(super) fn child_name(&self) -> String {
+        format!("member {}", self.name)
+    }
+}

@@ -103,6 +103,7 @@ pub struct Explanation {
     pub status: AgentStatus,
     /// Its CLI's last status report.
     pub report: Option<String>,
+    pub is_in_turn: bool,
     pub input: Option<String>,
     pub last_hook: Option<(String, jiff::Timestamp)>,
     /// What it asks permission for.

@@ -3,8 +3,8 @@
 use nbs_runtime::holder::Size;
 
 use crate::scripts::*;
+use crate::support::Terminal;
 use crate::support::{NBS, TestTeam};
-use crate::terminal::Terminal;
 
 const DETACH: &str = "\x1d";
 

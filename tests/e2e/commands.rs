@@ -7,8 +7,8 @@ use nbs_actors::status::State;
 use serde_json::{Value, json};
 
 use crate::scripts::*;
+use crate::support::Terminal;
 use crate::support::{NBS, TestTeam, finish};
-use crate::terminal::Terminal;
 
 #[test]
 fn init_writes_a_spec_that_validates_and_overwrites_none() {

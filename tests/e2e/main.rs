@@ -3,7 +3,6 @@
 mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
-mod terminal;
 
 mod attach;
 mod bus;

@@ -65,6 +65,11 @@ fn bus() {
 }
 
 #[test]
+fn registry() {
+    survives_a_panic_in("registry");
+}
+
+#[test]
 fn team() {
     survives_a_panic_in("team");
 }

@@ -8,8 +8,8 @@ use nbs_actors::status::State;
 use nbs_runtime::holder::Ending;
 
 use crate::scripts::*;
+use crate::support::Terminal;
 use crate::support::{NBS, Process, Signal, TestTeam, finish};
-use crate::terminal::Terminal;
 
 const COUNTER: &str = r#"n=0; while :; do n=$((n + 1)); echo "$n"; sleep 0.002; done"#;
 

@@ -7,8 +7,8 @@ use nbs_actors::events::Event;
 use nbs_actors::status::State;
 
 use crate::scripts::*;
+use crate::support::Terminal;
 use crate::support::{NBS, TestTeam, finish};
-use crate::terminal::Terminal;
 
 #[test]
 fn it_returns_with_the_agents_started_and_says_what_to_do_next() {

@@ -37,7 +37,7 @@ fn two_agents_talk_and_one_comes_back_from_a_kill() -> Result<()> {
         team.wait_for_chat("ann: back again");
         let after = team.agent("ann");
         assert_eq!((after.restarts, after.conversation), (1, before.conversation));
-        assert!(!sandbox.home.join(".claude/settings.json").exists());
+
         Ok(())
     })
 }

@@ -6,6 +6,7 @@
 //! ```
 
 mod claude;
+mod each;
 mod harness;
 mod mock;
 mod puppet;

@@ -1,16 +1,23 @@
 //! A model that does as its mail says, and a team of real CLIs that talks to it.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use nbs_actors::status::{AgentStatus, State};
 use parking_lot::Mutex;
 
 use crate::mock::{Gate, Mock, Reply, Request};
 use crate::sandbox::Sandbox;
-use crate::support::TestTeam;
+use crate::support::{TestTeam, poll};
 
-/// `@NAME say TEXT` makes that agent post the text with its shell tool, `@NAME run COMMAND` makes
-/// it run the command, and `@NAME hang` holds its reply until the gate is released.
+/// The last of these in an agent's new mail says what it does:
+///
+/// - `@NAME say TEXT`: posts the text with its shell tool
+/// - `@NAME thanks OTHER`: posts `@OTHER thanks NAME`
+/// - `@NAME run COMMAND`, `@NAME ask COMMAND`: runs it, in the second case needing permission
+/// - `@NAME write FILE TEXT`: uses its edit tool
+/// - `@NAME hang`: holds its reply until the gate is released
 pub struct Puppets {
     pub team: TestTeam,
     pub mock: Mock,
@@ -24,9 +31,9 @@ impl Puppets {
     pub fn new(sandbox: &Sandbox) -> Result<Self> {
         let (gate, outage) = (Gate::default(), Arc::new(Mutex::new(None)));
         let (held, broken) = (gate.clone(), Arc::clone(&outage));
-        let chat = sandbox.project.join(".nbs/chat/live.chat").display().to_string();
+        let project = sandbox.project.clone();
         let mock = Mock::start(move |request| {
-            broken.lock().clone().unwrap_or_else(|| obey(request, &chat, &held))
+            broken.lock().clone().unwrap_or_else(|| obey(request, &project, &held))
         })?;
         let team = TestTeam::within(
             &sandbox.home.join(".nbs"),
@@ -52,9 +59,24 @@ impl Puppets {
         self.team.say("tester", text);
     }
 
+    /// Waits until the agent has taken its mail and ended its turn.
+    #[track_caller]
+    pub fn settle(&self, agent: &str) -> AgentStatus {
+        let is_confirmed = || {
+            let position = self.team.id().chat().positions().ok()?.remove(agent)?;
+            let status = self.team.agent(agent);
+            (position.confirmed == position.offered && status.state == State::Idle)
+                .then_some(status)
+        };
+        poll(is_confirmed)
+            .unwrap_or_else(|| panic!("{agent} does not settle\n{}", self.team.diagnosis()))
+    }
+
     /// The first request in which this is news to the agent's model.
     pub fn heard(&self, agent: &str, text: &str) -> Result<Request> {
-        self.mock.wait_for(|request| speaker(request) == agent && request.new_text().contains(text))
+        self.mock
+            .wait_for(|request| speaker(request) == agent && request.new_text().contains(text))
+            .with_context(|| format!("{agent} did not hear {text:?}\n{}", self.team.diagnosis()))
     }
 }
 
@@ -66,14 +88,23 @@ pub fn speaker(request: &Request) -> &str {
     names.next().map_or("", |(name, _)| name)
 }
 
-fn obey(request: &Request, chat: &str, gate: &Gate) -> Reply {
+fn obey(request: &Request, project: &Path, gate: &Gate) -> Reply {
     let (name, news) = (speaker(request), request.new_text());
-    let order = news.lines().rev().find_map(|line| line.strip_prefix(&format!("> @{name} ")));
+    let chat = project.join(".nbs/chat/live.chat");
+    let post = |text: &str| {
+        Reply::shell(format!("nbs-chat send {} {name} - <<'EOF'\n{text}\nEOF", chat.display()))
+    };
+    let last = news.lines().rev().find_map(|line| line.strip_prefix(&format!("> @{name}")));
+    let order = last.map(str::trim_start);
     match order.map(|order| order.split_once(' ').unwrap_or((order, ""))) {
-        Some(("say", text)) => {
-            Reply::shell(format!("nbs-chat send {chat} {name} - <<'EOF'\n{text}\nEOF"))
-        }
+        Some(("say", text)) => post(text),
+        Some(("thanks", other)) => post(&format!("@{other} thanks {name}")),
         Some(("run", command)) => Reply::shell(command),
+        Some(("ask", command)) => Reply::Ask(command.into()),
+        Some(("write", rest)) => {
+            let (file, text) = rest.split_once(' ').expect("a file and its text");
+            Reply::Write { path: project.join(file), text: format!("{text}\n") }
+        }
         Some(("hang", _)) => Reply::hang(gate, "Released."),
         _ => Reply::text("Done."),
     }

@@ -16,6 +16,19 @@ const SCRATCH_VARIABLE: &str = "NBS_TEST_SANDBOX";
 /// The CLIs that `tests/clis/package.json` pins.
 const CLIS: &[&str] = &["claude"];
 
+/// The user's own configuration, which must never be edited.
+const SETTINGS: &[(&str, &str)] = &[(".claude/settings.json", r#"{"theme":"dark"}"#)];
+
+/// Made-up stored logins, and what the CLIs write for themselves.
+const STATE: &[(&str, &str)] = &[
+    (".claude.json", r#"{"hasCompletedOnboarding":true}"#),
+    (
+        ".claude/.credentials.json",
+        r#"{"claudeAiOauth":{"accessToken":"sk-ant-oat01-made-up","refreshToken":"sk-ant-ort01-made-up",
+        "expiresAt":4102444800000,"scopes":["user:inference","user:profile"],"subscriptionType":"max"}}"#,
+    ),
+];
+
 /// Runs as process 1. Only the namespace's root may raise the loopback interface, but the CLIs
 /// treat root specially, so the test becomes an ordinary user. The shell stays to reap orphans.
 const INIT: &str = r#"
@@ -67,7 +80,7 @@ impl Sandbox {
             ("LANG", "C.UTF-8".into()),
             ("TERM", "xterm-256color".into()),
             ("ANTHROPIC_BASE_URL", mock.url().into()),
-            ("ANTHROPIC_AUTH_TOKEN", "made-up-token".into()),
+            ("CLAUDE_CODE_MAX_RETRIES", "1".into()),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
             ("DISABLE_AUTOUPDATER", "1".into()),
             ("DISABLE_TELEMETRY", "1".into()),
@@ -79,13 +92,29 @@ impl Sandbox {
         for directory in [&home, &project, &scratch.join("tmp")] {
             fs::create_dir(directory)?;
         }
-        fs::write(home.join(".claude.json"), r#"{"hasCompletedOnboarding":true}"#)?;
+        for (name, content) in SETTINGS.iter().chain(STATE) {
+            let path = home.join(name);
+            fs::create_dir_all(path.with_file_name(""))?;
+            fs::write(path, content)?;
+        }
         fs::write(home.join(".gitconfig"), "[user]\nname = tester\nemail = tester@example.com\n")?;
 
         let sandbox = Self { home, project, scratch, clis };
         sandbox.git(&["init", "--initial-branch=main"])?;
         sandbox.git(&["commit", "--allow-empty", "--message=Start"])?;
         Ok(sandbox)
+    }
+
+    pub fn settings(&self) -> Result<Vec<String>> {
+        SETTINGS.iter().map(|(name, _)| Ok(fs::read_to_string(self.home.join(name))?)).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_file(&self, name: &str) {
+        let found = crate::support::in_dir(&self.project, || {
+            self.project.join(name).exists().then_some(())
+        });
+        assert!(found.is_some(), "nobody made {name}");
     }
 
     /// Runs git in the project and returns what it printed.

@@ -7,6 +7,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod process;
+mod terminal;
 mod waiting;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ use nbs_runtime::holder::output_log;
 use tempfile::TempDir;
 
 pub use process::{Process, Signal, finish};
+pub use terminal::Terminal;
 pub use waiting::{Events, PATIENCE, in_dir, poll};
 
 pub const NBS: &str = env!("CARGO_BIN_EXE_nbs");
@@ -36,6 +38,7 @@ pub struct TestTeam {
     /// The whole environment of each command, but for `NBS_HOME`.
     pub environment: BTreeMap<OsString, OsString>,
     scratch: Option<Arc<TempDir>>,
+    lead: std::sync::Mutex<std::time::Duration>,
 }
 
 impl TestTeam {
@@ -69,7 +72,13 @@ impl TestTeam {
             dir.canonicalize().unwrap()
         });
         let environment = environment.into_iter().map(|(name, value)| (name.into(), value.into()));
-        Self { home, project, environment: environment.collect(), scratch: None }
+        Self {
+            home,
+            project,
+            environment: environment.collect(),
+            scratch: None,
+            lead: Default::default(),
+        }
     }
 
     /// A new team that is up from this spec.
@@ -291,6 +300,28 @@ impl TestTeam {
         let process = self.process(agent);
         process.kill();
         self.wait_for_successor(agent, process.pid)
+    }
+
+    /// Puts the runtime's clock forward, for its waits of minutes and hours.
+    #[cfg(debug_assertions)]
+    #[track_caller]
+    pub fn advance_clock(&self, by: std::time::Duration) {
+        use nbs_actors::protocol::{Control, Request};
+        use nbs_runtime::control::{Call, IfAbsent};
+        let site = Home::at(&self.home).site(NBS.into());
+        let call = Call::<Control>::open(&site, &Request::AdvanceClock(by), IfAbsent::Fail);
+        call.unwrap().receive().unwrap().unwrap();
+        *self.lead.lock().unwrap() += by;
+    }
+
+    /// The time by the runtime's clock.
+    pub fn clock(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now() + *self.lead.lock().unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_tokens(&self, agent: &str, tokens: u64) {
+        self.wait_until(agent, |status| status.tokens.charged() == tokens);
     }
 
     /// The event stream and the runtime's own log, for a failure's message.

@@ -74,7 +74,12 @@ impl ChatActor {
         let listeners = self.listeners();
         for member in &listeners {
             let Some(&(_, mail)) = tally.readers.get(&member.name) else { continue };
-            if member.inbox.lock().chats.insert(self.chat.path().into(), mail) != Some(mail) {
+            let mut inbox = member.inbox.lock();
+            let before = inbox.chats.insert(self.chat.path().into(), mail).unwrap_or_default();
+            let has_more =
+                mail.unread > before.unread || arrivals.iter().any(|post| post.name != member.name);
+            inbox.arrivals += u64::from(has_more);
+            if has_more || mail != before {
                 member.sidecar.tell(Reconsider);
             }
         }

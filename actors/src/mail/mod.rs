@@ -29,6 +29,8 @@ pub const SIDECAR_HANDLE: &str = "sidecar";
 #[derive(Clone, Default)]
 pub struct Inbox {
     pub chats: BTreeMap<PathBuf, Mail>,
+    /// Rises with each new message. Numbers do not, when a chat is replaced.
+    pub arrivals: u64,
     /// Pending events, oldest first, without those that only echo a chat.
     pub buses: BTreeMap<PathBuf, Arc<[Event]>>,
 }

@@ -1,10 +1,12 @@
 //! Explaining an agent, answering its dialog, and what only the operator may do.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 
 use crate::backend::{self, Activity, Input};
+use crate::clock;
 use crate::protocol::{Explanation, Refusal, Verdict};
 use crate::session::{Refused, Screen, Type, snapshot};
 use crate::sidecar::Explain;
@@ -14,6 +16,9 @@ use crate::team::{Commons, Member};
 
 /// A dialog may have something that blinks, and each change refuses one try.
 const MAX_TRIES: u32 = 20;
+/// A CLI ignores keys that come just as its dialog appears.
+const DIALOG_DEAFNESS: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn explain(commons: &Commons, member: &Member) -> Result<Explanation, Refusal> {
     let status = commons.status().await?.agents.into_iter().find(|agent| agent.name == member.name);
@@ -25,6 +30,7 @@ pub async fn explain(commons: &Commons, member: &Member) -> Result<Explanation, 
         report: seen
             .report
             .map(|report| [report.state, report.kind, report.message].join(" ").trim().into()),
+        is_in_turn: activity.as_ref().is_some_and(Activity::is_busy),
         input: input.filter(|_| activity != Some(Activity::Running)).map(|input| match input {
             Input::Absent => "not on the screen".into(),
             Input::Empty => "empty".into(),
@@ -48,6 +54,8 @@ pub async fn answer(
     verdict: Verdict,
 ) -> Result<(), Refusal> {
     let backend = backend::of(&member.spec().process.program);
+    let since = commons.state_since(&member.name).await?;
+    tokio::time::sleep_until(clock::for_timer(since + DIALOG_DEAFNESS).into()).await;
     for _ in 0..MAX_TRIES {
         let (reader, expected) = (Arc::clone(&backend), Activity::Asking(request.clone()));
         let check = Box::new(move |screen: &Screen| reader.read(screen).activity == expected);
@@ -56,9 +64,7 @@ pub async fn answer(
             .ask(Type { bytes: backend.keys_for(verdict).into(), check: Some(check) })
             .await?
         {
-            Err(Refused::ScreenChanged) => {
-                tokio::time::sleep(std::time::Duration::from_millis(10)).await
-            }
+            Err(Refused::ScreenChanged) => tokio::time::sleep(Duration::from_millis(10)).await,
             Err(Refused::Person) => {
                 return Err(
                     anyhow!("someone is typing in its terminal\nhelp: let them answer").into()
@@ -72,7 +78,11 @@ pub async fn answer(
                         .record
                         .change_agent(&member.name, |agent| agent.owed = Some(Note::Denied));
                 }
-                return Ok(());
+                let answered =
+                    tokio::time::timeout(PATIENCE, commons.state_change(&member.name, since)).await;
+                return answered.map_err(|_| {
+                    anyhow!("the dialog is still there\nhelp: `nbs-team attach {}`", member.name)
+                })?;
             }
         }
     }

@@ -38,11 +38,8 @@ impl Sidecar {
             }
         } else {
             // A line costs a plain command nothing, so it gets one for every message.
-            let is_unannounced = |(path, mail): (_, &crate::mail::Mail)| {
-                mail.unread > 0 && self.announced.get(path) != Some(&mail.end)
-            };
-            (spec.notify && (bus.is_some() || inbox.chats.iter().any(is_unannounced)))
-                .then_some(Duration::ZERO)
+            let has_mail = inbox.unread() > 0 && self.announced != Some(inbox.arrivals);
+            (spec.notify && (has_mail || bus.is_some())).then_some(Duration::ZERO)
         };
         let Some(delay) = delay else {
             (self.waiting_since, self.has_reported) = (None, false);

@@ -50,8 +50,8 @@ pub struct Sidecar {
     waiting_since: Option<Instant>,
     has_reported: bool,
     was_refused: bool,
-    /// For each chat, the end of what a plain command has been told of.
-    announced: BTreeMap<PathBuf, u64>,
+    /// The inbox's arrivals when a plain command was last told of them.
+    announced: Option<u64>,
     /// For each chat, the end of the last `@name!` that was acted on.
     interrupts: BTreeMap<PathBuf, u64>,
     bells: VecDeque<oneshot::Sender<Option<String>>>,
@@ -115,7 +115,7 @@ impl Sidecar {
             waiting_since: None,
             has_reported: false,
             was_refused: false,
-            announced: BTreeMap::new(),
+            announced: None,
             interrupts: BTreeMap::new(),
             bells: VecDeque::new(),
             alarm: Alarm::default(),
@@ -206,8 +206,7 @@ impl Sidecar {
     fn note_done(&mut self, action: Action, inbox: Inbox) {
         let agent = self.member.name.clone();
         if action == Action::TypeLine {
-            self.announced =
-                inbox.chats.iter().map(|(path, mail)| (path.clone(), mail.end)).collect();
+            self.announced = Some(inbox.arrivals);
             self.commons
                 .pass_bus_events(&agent, inbox.buses.values().flat_map(|events| events.iter()));
         }
@@ -256,8 +255,7 @@ impl Handler<Outlook> for Sidecar {
         let Some(Outlook { incarnation, reading, .. }) = &self.outlook else { return };
         let last = last.filter(|last| last.incarnation == *incarnation);
         if last.is_none() {
-            (self.courier, self.minder) = Default::default();
-            self.announced.clear();
+            (self.courier, self.minder, self.announced) = Default::default();
         }
         let before = last.and_then(|last| last.reading).map(|reading| reading.activity);
         if let Some(activity) = reading

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 use futures_util::future::join_all;
@@ -100,6 +100,22 @@ impl Commons {
             first
         });
         self.verify(&member.name, first.await?).await
+    }
+
+    /// When the agent came to be in its present state.
+    pub async fn state_since(&self, name: &str) -> Result<Instant, Refusal> {
+        let name = name.to_owned();
+        self.visit(move |team, _| team.rows.get(&name).map_or_else(Instant::now, |row| row.since))
+            .await
+    }
+
+    /// Waits for the end of the state that began then.
+    pub async fn state_change(&self, name: &str, since: Instant) -> Result<(), Refusal> {
+        let name = name.to_owned();
+        self.until(move |team| {
+            team.rows.get(&name).is_none_or(|row| row.since != since).then_some(())
+        })
+        .await
     }
 
     /// Begins the end of the team. It may be called again to hurry it.

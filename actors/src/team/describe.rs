@@ -37,9 +37,7 @@ impl Team {
         let (state, reason) = self.condition(&self.rows[name]);
         let Some(row) = self.rows.get_mut(name).filter(|row| row.view.is_some()) else { return };
         if row.announced.as_ref().is_none_or(|said| (said.0, &said.1) != (state, &reason)) {
-            if row.announced.replace((state, reason.clone())).is_none_or(|(was, _)| was != state) {
-                row.since = crate::clock::now();
-            }
+            (row.announced, row.since) = (Some((state, reason.clone())), crate::clock::now());
             let record = &self.commons.record;
             if state.is_healthy() && record.agent(name, |agent| agent.is_announced_blocked) {
                 record.edit_agent(name, |agent| agent.is_announced_blocked = false);

@@ -45,6 +45,7 @@ impl Member {
 
     pub(super) fn new(spec: &AgentSpec, team: &TeamId, dir: &TeamDir) -> Self {
         let inbox = Inbox {
+            arrivals: 0,
             chats: [(team.chat().path().into(), Default::default())].into(),
             buses: [(team.bus().dir().into(), Default::default())].into(),
         };

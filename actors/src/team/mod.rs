@@ -63,7 +63,7 @@ struct Row {
     failed_start: u64,
     /// What the event stream last said.
     announced: Option<(State, Option<String>)>,
-    /// When that state began.
+    /// When it said so.
     since: Instant,
     /// What the record and the event stream were last brought up to date with.
     settled: Option<(Phase, Goal)>,

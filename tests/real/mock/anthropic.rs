@@ -41,6 +41,19 @@ impl Dialect for Anthropic {
         json!({"command": command})
     }
 
+    fn write_call(&self, path: &std::path::Path, text: &str) -> String {
+        self.tool_call("Write", &json!({"file_path": path, "content": text}))
+    }
+
+    fn usage_limit(&self, until: jiff::Timestamp) -> (Vec<(String, String)>, Value) {
+        let reset = (until.as_second() + 1).to_string();
+        let headers =
+            [("status", "rejected"), ("reset", &reset), ("representative-claim", "five_hour")];
+        let headers = headers
+            .map(|(name, value)| (format!("anthropic-ratelimit-unified-{name}"), value.into()));
+        (headers.into(), self.error(429))
+    }
+
     fn opening(&self, request: &Request) -> String {
         event(json!({"type": "message_start", "message": {
             "id": unique_id("msg"),

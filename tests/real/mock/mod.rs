@@ -94,6 +94,12 @@ trait Dialect: Sync {
     fn is_side_request(&self, request: &Request) -> bool;
     fn shell_tool(&self) -> &'static str;
     fn shell_input(&self, command: &str) -> Value;
+    fn asking_input(&self, command: &str) -> Value {
+        self.shell_input(command)
+    }
+    fn write_call(&self, path: &std::path::Path, text: &str) -> String;
+    /// The headers and body of the 429.
+    fn usage_limit(&self, until: jiff::Timestamp) -> (Vec<(String, String)>, Value);
     fn opening(&self, request: &Request) -> String;
     fn text(&self, text: &str) -> String;
     fn tool_call(&self, name: &str, input: &Value) -> String;
@@ -128,6 +134,14 @@ impl Server {
             Reply::Error { status, headers } => {
                 return connection.respond(status, &headers, &dialect.error(status));
             }
+            Reply::UsageLimit { until } => {
+                let (headers, body) = dialect.usage_limit(until);
+                return connection.respond(429, &headers, &body);
+            }
+            Reply::Ask(command) => {
+                (None, dialect.tool_call(dialect.shell_tool(), &dialect.asking_input(&command)))
+            }
+            Reply::Write { path, text } => (None, dialect.write_call(&path, &text)),
             Reply::Text(text) => (None, dialect.text(&text)),
             Reply::Hang { until, text } => (Some(until), dialect.text(&text)),
             Reply::Tool { name, input } => (None, dialect.tool_call(&name, &input)),

@@ -78,6 +78,17 @@ pub enum Reply {
     Text(String),
     /// Runs a command with the CLI's own shell tool.
     Shell(String),
+    /// The same, in a way that the CLI's own rules ask about.
+    Ask(String),
+    /// Makes a file with the CLI's own edit tool.
+    Write {
+        path: std::path::PathBuf,
+        text: String,
+    },
+    /// A subscription's limit, with the time of its reset.
+    UsageLimit {
+        until: jiff::Timestamp,
+    },
     Tool {
         name: String,
         input: Value,

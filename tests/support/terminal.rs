@@ -12,7 +12,7 @@ use nbs_runtime::signals::wait_readable;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
-use crate::support::{PATIENCE, Process, Signal, TestTeam};
+use super::{PATIENCE, Process, Signal, TestTeam};
 
 pub struct Terminal {
     pub process: Process,

@@ -1,0 +1,72 @@
+//! What is measured. To add a measurement, write its file and list it in [`ALL`].
+
+mod crash;
+mod idle;
+mod memory;
+mod recovery;
+mod send;
+mod status;
+mod up_down;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::contestants;
+use crate::fleet::Fleet;
+use crate::table::{Row, Series};
+
+pub struct Measurement {
+    pub name: &'static str,
+    pub run: fn() -> Result<Vec<Row>>,
+}
+
+pub const ALL: &[Measurement] = &[
+    Measurement { name: "crash", run: crash::run },
+    Measurement { name: "send", run: send::run },
+    Measurement { name: "status", run: || at_each_size(status::run) },
+    Measurement { name: "up-down", run: || at_each_size(up_down::run) },
+    Measurement { name: "recovery", run: || at_each_size(recovery::run) },
+    Measurement { name: "idle", run: || at_each_size(idle::run) },
+    Measurement { name: "memory", run: || at_each_size(memory::run) },
+];
+
+/// The size of the standard team.
+const TEAM: usize = 7;
+const CROWD: usize = 200;
+/// From its start until a fleet counts as idle.
+const SETTLING: Duration = Duration::from_secs(3);
+
+fn at_each_size(run: fn(usize) -> Result<Vec<Row>>) -> Result<Vec<Row>> {
+    Ok([run(TEAM)?, run(CROWD)?].into_iter().flatten().collect())
+}
+
+fn start_all(size: usize) -> Result<Vec<Fleet>> {
+    contestants::ALL.iter().map(|&contestant| Fleet::start(contestant, size)).collect()
+}
+
+/// Samples the fleets in turn, so that the machine's load hits them alike.
+fn interleave(
+    fleets: &mut [Fleet],
+    rounds: usize,
+    mut sample: impl FnMut(&mut Fleet) -> Result<f64>,
+) -> Result<Vec<Series>> {
+    let mut samples = vec![Vec::new(); fleets.len()];
+    for round in 0..rounds {
+        for index in turns(round, fleets.len()) {
+            let fleet = &mut fleets[index];
+            samples[index].push(sample(fleet).context(fleet.contestant.name())?);
+        }
+    }
+    let names = fleets.iter().map(|fleet| fleet.contestant.name());
+    Ok(names.zip(samples).map(|(name, samples)| Series::new(name, samples)).collect())
+}
+
+/// Each round starts with the next contestant, so that none is always first.
+fn turns(round: usize, contestants: usize) -> impl Iterator<Item = usize> {
+    (round..round + contestants).map(move |turn| turn % contestants)
+}
+
+fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nbs_actors::status::State;
 
 use crate::scripts::*;
-use crate::support::{NBS, TestTeam};
+use crate::support::{NBS, TestTeam, poll};
 
 fn files_under(dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
@@ -81,7 +81,7 @@ fn an_agent_gets_the_users_file_limit_and_no_signal_settings_or_descriptors() {
         }
         // The loader has a few open for a moment.
         let has_three = || (fs::read_dir(proc.join("fd")).unwrap().count() == 3).then_some(());
-        crate::support::poll(has_three).expect("it has inherited a descriptor");
+        poll(has_three).expect("it has inherited a descriptor");
     }
 }
 

@@ -6,6 +6,7 @@ mod support;
 
 mod attach;
 mod bus;
+mod chaos;
 mod chat;
 mod commands;
 mod hygiene;

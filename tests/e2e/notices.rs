@@ -5,7 +5,7 @@ use std::fs;
 use nbs_actors::events::{Entry, Event};
 
 use crate::scripts::*;
-use crate::support::TestTeam;
+use crate::support::{TestTeam, poll};
 
 fn publish(team: &TestTeam, source: &str) {
     team.ok(&["bus", "publish", ".nbs/events", source, "news", "normal"]);
@@ -119,7 +119,7 @@ fn notices_go_on_after_the_chat_is_deleted() {
     for (round, delete) in (1..).zip(deletions) {
         team.wait_for_outputs("a", NOTICE, round);
         delete().unwrap();
-        crate::support::poll(|| chat.path().exists().then_some(())).expect("it was not made again");
+        poll(|| chat.path().exists().then_some(())).expect("it was not made again");
         team.say("sam", &format!("round {round}"));
         team.wait_for_output("a", &format!("sam: round {round}"));
     }

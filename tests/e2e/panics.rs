@@ -8,22 +8,28 @@ use nbs_runtime::control::{Call, IfAbsent};
 use crate::scripts::*;
 use crate::support::{NBS, TestTeam};
 
+pub const ACTORS: [&str; 7] = ["session", "agent", "sidecar", "chat", "bus", "team", "control"];
+
+/// The answer comes once the actor is back.
 #[track_caller]
-fn panic_in(team: &TestTeam, actor: &str) {
-    let request = Request::Panic { team: team.id(), agent: "a".into(), actor: actor.into() };
-    let site = Home::at(&team.home).site(NBS.into());
-    let mut call = Call::<Control>::open(&site, &request, IfAbsent::Fail).unwrap();
-    call.receive().unwrap().unwrap();
+pub fn panic_in(team: &TestTeam, agent: &str, actor: &str) -> Call<Control> {
+    let request = Request::Panic { team: team.id(), agent: agent.into(), actor: actor.into() };
+    Call::open(&Home::at(&team.home).site(NBS.into()), &request, IfAbsent::Start).unwrap()
 }
 
 #[track_caller]
 fn survives_a_panic_in(actor: &str) {
-    let team = TestTeam::start(&(reader("a") + &idle(&["b", "off"])));
+    let team = TestTeam::start(&format!(
+        "[team]\nstrategy = 'rest_for_one'\n{}{}",
+        idle(&["b", "off"]),
+        reader("a")
+    ));
     team.ok(&["team", "stop", "off"]);
     let (before, runtime, mut events) = (pids(&team), team.runtime(), team.subscribe());
 
-    panic_in(&team, actor);
-    panic_in(&team, actor);
+    for _ in 0..2 {
+        panic_in(&team, "a", actor).receive().unwrap().unwrap();
+    }
 
     assert_eq!(team.runtime_log().matches(&format!("actor `{actor}` crashed")).count(), 2);
     team.say("sam", "by chat");

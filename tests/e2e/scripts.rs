@@ -14,6 +14,10 @@ pub const STUBBORN: &str = "trap 'echo leaving' TERM; echo ready; while :; do sl
 pub const READER: &str = r#"echo ready
 while read -r line; do nbs-chat read "$NBS_CHAT" --unread="$NBS_HANDLE"; echo "got: $line"; done"#;
 
+/// Has all of an incarnation hold a lock, so that the next prints `overlap` if anything is left.
+pub const LOCK: &str =
+    r#"exec 9>> "$NBS_HANDLE.lock"; flock -n -E 75 9; [ $? = 75 ] && echo overlap"#;
+
 /// What a reader prints last when it has been told of mail.
 pub const NOTICE: &str = "got: [nbs] You have team mail.";
 
@@ -31,11 +35,10 @@ pub fn reader(name: &str) -> String {
 }
 
 /// Leaves a double-forked grandchild in a session of its own, which ignores TERM and HUP.
-/// `wrapper` is a command that runs it. All of an incarnation holds a lock, so the next one prints
-/// `overlap` if anything is left.
+/// `wrapper` is a command that runs it.
 pub fn straying(wrapper: &str) -> String {
     format!(
-        r#"exec 9>> "$NBS_HANDLE.lock"; flock -n 9 || echo overlap
+        r#"{LOCK}
 (setsid {wrapper} sh -c 'trap "" TERM HUP; echo "pid $$ strayed"; exec sleep 300' &)
 sleep 300 & wait"#
     )

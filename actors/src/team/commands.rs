@@ -261,10 +261,12 @@ impl Team {
         };
         let view = row.view.as_ref()?;
         let is_cut_off = matches!(view.stage, Stage::NoEnvironment | Stage::Lingering(_));
+        // A restart with a sibling is not waited for: a pause could hold it for ever.
+        let is_wanted = matches!(goal, Goal::Run | Goal::RunNow);
         match (phase, goal) {
             // It did its work and ended.
             (_, Goal::Finished) if view.stage.is_success() => Some(Ok(())),
-            _ if row.last_crash >= first || is_cut_off || !goal.is_to_run() => {
+            _ if row.last_crash >= first || is_cut_off || !is_wanted => {
                 Some(Err(self.refusal(name, "did not stay up")))
             }
             (Phase::Up, _) => Some(Ok(())),

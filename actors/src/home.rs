@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs, io};
 
 use anyhow::{Context, ensure};
@@ -17,6 +18,9 @@ use sha2::{Digest, Sha256};
 /// The arguments that make the program a guardian or a runtime. The home follows.
 pub const GUARDIAN_FLAG: &str = "--guardian";
 pub const RUNTIME_FLAG: &str = "--runtime";
+
+/// What is deleted in `.nbs/` is made again after this, so that an `rm -r` can finish first.
+pub(crate) const REMAKE_AFTER: Duration = Duration::from_millis(250);
 
 /// Everything per user. Two homes are two separate runtimes.
 #[derive(Clone, Debug)]

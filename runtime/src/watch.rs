@@ -17,8 +17,9 @@ use crate::linux::{Notice, Notifier, WatchId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// This entry was written, made, removed or renamed.
+    /// This entry was written, made or renamed.
     File(OsString),
+    Deleted(OsString),
     /// Anything may have changed.
     Unknown,
     /// The directory was deleted or moved; nothing follows.
@@ -67,6 +68,7 @@ impl Hub {
     fn pass_on(&self, notice: Notice) {
         let (about, change) = match notice {
             Notice::File(id, name) => (Some(id), Change::File(name)),
+            Notice::Deleted(id, name) => (Some(id), Change::Deleted(name)),
             Notice::Gone(id) => (Some(id), Change::Gone),
             Notice::Overflow => (None, Change::Unknown),
         };

@@ -110,22 +110,25 @@ fn a_burst_from_many_senders_is_all_read() {
 fn notices_go_on_after_the_chat_is_deleted() {
     let team = TestTeam::start(&reader("a"));
     let chat = team.id().chat();
-    let deletions: [&dyn Fn() -> std::io::Result<()>; 3] = [
+    let deletions: [&dyn Fn() -> std::io::Result<()>; 4] = [
         &|| fs::remove_file(chat.path()),
         &|| fs::rename(team.project.join(".nbs/chat"), team.project.join("old chat")),
         &|| fs::rename(team.project.join(".nbs"), team.project.join("old nbs")),
+        &|| fs::remove_dir_all(team.project.join(".nbs")),
     ];
     team.say("sam", "round 0");
     for (round, delete) in (1..).zip(deletions) {
         team.wait_for_outputs("a", NOTICE, round);
-        delete().unwrap();
+        // A look at the last message may still be under way, and make a file in the meantime.
+        poll(|| delete().ok()).expect("it cannot be deleted");
         poll(|| chat.path().exists().then_some(())).expect("it was not made again");
         team.say("sam", &format!("round {round}"));
         team.wait_for_output("a", &format!("sam: round {round}"));
     }
-    team.wait_for_outputs("a", NOTICE, 4);
-    publish(&team, "ci");
     team.wait_for_outputs("a", NOTICE, 5);
+    poll(|| team.id().bus().dir().exists().then_some(())).expect("it was not made again");
+    publish(&team, "ci");
+    team.wait_for_outputs("a", NOTICE, 6);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use nbs_runtime::watch::Change;
 use nbs_store::bus::{self, Bus, Event};
 
 use super::{Look, MembersChanged};
+use crate::home::REMAKE_AFTER;
 use crate::sidecar::Reconsider;
 use crate::team::Commons;
 
@@ -84,10 +85,10 @@ impl StreamHandler<Change> for BusActor {
             self.tidy();
         }
         match change {
-            Change::File(name) if !bus::is_news(&name) => {}
-            Change::File(_) | Change::Unknown => self.look(ctx),
+            Change::File(name) | Change::Deleted(name) if !bus::is_news(&name) => {}
+            Change::File(_) | Change::Deleted(_) | Change::Unknown => self.look(ctx),
             // Our successor makes the directory again.
-            Change::Gone => ctx.stop(),
+            Change::Gone => _ = ctx.run_later(REMAKE_AFTER, |_, ctx| ctx.stop()),
         }
     }
 }

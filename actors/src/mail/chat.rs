@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::tally::{Post, Tally};
 use super::{Look, MembersChanged, Urgency};
 use crate::events::Event;
+use crate::home::REMAKE_AFTER;
 use crate::sidecar::{Encourage, PostScreen, Reconsider};
 use crate::team::record::Lull;
 use crate::team::{Commons, Member};
@@ -128,10 +129,12 @@ impl Actor for ChatActor {
 impl StreamHandler<Change> for ChatActor {
     fn handle(&mut self, change: Change, ctx: &mut Context<Self>) {
         match change {
-            Change::File(name) if self.chat.is_own_file(&name).is_none() => {}
+            Change::File(name) | Change::Deleted(name)
+                if self.chat.is_own_file(&name).is_none() => {}
             Change::File(_) | Change::Unknown => self.look(ctx),
+            Change::Deleted(_) => _ = ctx.run_later(REMAKE_AFTER, Self::look),
             // Our successor makes the directory again.
-            Change::Gone => ctx.stop(),
+            Change::Gone => _ = ctx.run_later(REMAKE_AFTER, |_, ctx| ctx.stop()),
         }
     }
 }

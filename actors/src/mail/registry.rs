@@ -16,6 +16,7 @@ use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
 
 use super::{BusActor, ChatActor, Look};
+use crate::home::REMAKE_AFTER;
 use crate::home::TeamId;
 use crate::team::{Commons, Member, actor};
 
@@ -232,15 +233,17 @@ impl StreamHandler<Change> for Registry {
             Change::File(name) if name.as_encoded_bytes().starts_with(INBOX.as_bytes()) => {
                 self.look(ctx)
             }
-            Change::File(name) if self.commons.id.pause_file().ends_with(&name) => {
+            Change::File(name) | Change::Deleted(name)
+                if self.commons.id.pause_file().ends_with(&name) =>
+            {
                 self.follow_pause_file()
             }
-            Change::File(_) => {}
+            Change::File(_) | Change::Deleted(_) => {}
             Change::Unknown => {
                 self.follow_pause_file();
                 self.look(ctx);
             }
-            Change::Gone => ctx.stop(),
+            Change::Gone => _ = ctx.run_later(REMAKE_AFTER, |_, ctx| ctx.stop()),
         }
     }
 }

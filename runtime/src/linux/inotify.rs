@@ -26,6 +26,7 @@ pub struct Notifier(AsyncFd<DirWatch>);
 
 pub enum Notice {
     File(WatchId, OsString),
+    Deleted(WatchId, OsString),
     /// The directory was deleted or moved.
     Gone(WatchId),
     /// Notices were dropped.
@@ -82,6 +83,7 @@ impl Notifier {
             self.0.async_io(Interest::READABLE, |watch| Ok(watch.0.read_events()?)).await?;
         Ok(events.into_iter().map(|InotifyEvent { wd, mask, name, .. }| match name {
             _ if mask.contains(Flags::IN_Q_OVERFLOW) => Notice::Overflow,
+            Some(name) if mask.contains(Flags::IN_DELETE) => Notice::Deleted(wd, name),
             Some(name) => Notice::File(wd, name),
             None => Notice::Gone(wd),
         }))

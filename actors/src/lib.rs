@@ -26,3 +26,6 @@ mod sidecar;
 pub mod spec;
 pub mod status;
 mod team;
+
+pub use mail::Sender;
+pub use sidecar::envelope::Envelope;

@@ -76,21 +76,23 @@ impl Run for Command {
 
 impl Publish {
     fn run(self) -> Result<(), Failure> {
-        let bus = Bus::at(self.dir);
-        let config = bus.config().map_err(failure)?;
-        for key in &config.unknown_keys {
-            writeln!(io::stderr(), "warning: unknown key {key:?} in config.yaml")?;
-        }
-        // A standing window must not swallow different news of the same type.
-        let dedup = match self.dedup_window {
-            Some(seconds) => Dedup::SameKind(Duration::from_secs(seconds)),
-            None => Dedup::Identical(config.dedup_window),
-        };
         let payload = &self.payload.or(self.payload_after_dashes).unwrap_or_default();
         let draft =
             Draft { source: &self.source, kind: &self.kind, priority: self.priority, payload };
-        Ok(writeln!(io::stdout(), "{}", bus.publish(&draft, dedup).map_err(failure)?)?)
+        let window = self.dedup_window.map(Duration::from_secs);
+        Ok(writeln!(io::stdout(), "{}", publish(&Bus::at(self.dir), &draft, window)?)?)
     }
+}
+
+/// Returns the event's name. With no window given, the bus's own applies.
+pub fn publish(bus: &Bus, draft: &Draft, window: Option<Duration>) -> Result<String, Failure> {
+    let config = bus.config().map_err(failure)?;
+    for key in &config.unknown_keys {
+        writeln!(io::stderr(), "warning: unknown key {key:?} in config.yaml")?;
+    }
+    // A standing window must not swallow different news of the same type.
+    let dedup = window.map_or(Dedup::Identical(config.dedup_window), Dedup::SameKind);
+    bus.publish(draft, dedup).map_err(failure)
 }
 
 fn check(bus: &Bus, source: Option<&str>) -> Result<(), Failure> {

@@ -25,6 +25,11 @@ impl Failure {
         Self { code, error: error.into() }
     }
 
+    /// The cause chain, for a caller that has no standard error.
+    pub fn message(&self) -> String {
+        format!("{:#}", self.error)
+    }
+
     pub fn report(self) -> ExitCode {
         if self.is_broken_pipe() {
             return ExitCode::SUCCESS;
@@ -37,7 +42,7 @@ impl Failure {
             Some(faults) => {
                 writeln!(io::stderr(), "{}", faults.render(Palette::of(&io::stderr()).is_on))
             }
-            None => writeln!(io::stderr(), "error: {:#}", self.error),
+            None => writeln!(io::stderr(), "error: {}", self.message()),
         };
         self.code.into()
     }

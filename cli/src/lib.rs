@@ -8,6 +8,7 @@ mod chat;
 mod client;
 mod failure;
 mod hook;
+mod mcp;
 mod style;
 mod team;
 mod tools;

@@ -44,6 +44,7 @@ const TOOLS: &[Tool] = &[
     tool::<legacy::Kick>("nbs-kick-agent"),
     tool::<legacy::RestartSidecars>("nbs-sidecar-restart"),
     tool::<crate::hook::Mail>("nbs-mail"),
+    tool::<crate::mcp::Command>("nbs-mcp"),
     tool::<crate::hook::Command>("nbs-hook"),
 ];
 

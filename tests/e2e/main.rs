@@ -11,10 +11,12 @@ mod chat;
 mod commands;
 mod hygiene;
 mod legacy;
+mod mcp;
 mod notices;
 mod ownership;
 #[cfg(debug_assertions)]
 mod panics;
+mod posting;
 mod recovery;
 mod socket;
 mod supervision;

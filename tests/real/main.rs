@@ -8,6 +8,7 @@
 mod claude;
 mod each;
 mod harness;
+mod mcp;
 mod mock;
 mod puppet;
 mod sandbox;

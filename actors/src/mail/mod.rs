@@ -75,9 +75,15 @@ impl Inbox {
 
 impl Sender {
     pub fn of(message: &Message, team: &TeamSpec) -> Self {
-        match message.sender.as_str() {
-            name if name == team.operator => Self::Operator,
-            name if team.agents.iter().any(|agent| agent.name == name) => Self::TeamMate,
+        Self::among(&message.sender, team.members())
+    }
+
+    /// The first of `members` is the operator.
+    pub fn among<'a>(name: &str, members: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut members = members.into_iter();
+        match name {
+            name if members.next() == Some(name) => Self::Operator,
+            name if members.any(|member| member == name) => Self::TeamMate,
             SIDECAR_HANDLE | "session-end" => Self::Runtime,
             name if name.starts_with('[') => Self::Runtime,
             _ => Self::Guest,

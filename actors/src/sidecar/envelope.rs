@@ -19,13 +19,19 @@ const MAX_BUS_PAYLOAD: usize = 500;
 
 /// Takes items, oldest first, until it is full.
 pub struct Envelope<'a> {
-    team: &'a TeamSpec,
+    /// The operator first.
+    members: Vec<String>,
     own_chat: &'a Chat,
     text: String,
 }
 
 impl<'a> Envelope<'a> {
-    pub fn new(team: &'a TeamSpec, own_chat: &'a Chat, note: Option<Note>) -> Self {
+    /// For a reader outside the runtime, which knows the team from the files of its chat.
+    pub fn of_chat(own_chat: &'a Chat) -> Self {
+        Self { members: own_chat.members(), own_chat, text: String::new() }
+    }
+
+    pub(crate) fn new(team: &TeamSpec, own_chat: &'a Chat, note: Option<Note>) -> Self {
         let text = match note {
             Some(Note::Restarted) => {
                 "[nbs] You were restarted, and whatever you were running has ended. Check where your \
@@ -47,12 +53,13 @@ impl<'a> Envelope<'a> {
             }
             None => "",
         };
-        Self { team, own_chat, text: text.into() }
+        Self { members: team.members().map(String::from).collect(), own_chat, text: text.into() }
     }
 
     /// Says whether it fitted. One that could never fit is cut, with a pointer to the rest.
     pub fn add_message(&mut self, chat: &Chat, message: &Message) -> bool {
-        let standing = match Sender::of(message, self.team) {
+        let standing = match Sender::among(&message.sender, self.members.iter().map(String::as_str))
+        {
             Sender::Operator => "the operator",
             Sender::Guest => "a guest",
             Sender::TeamMate => "a team-mate",

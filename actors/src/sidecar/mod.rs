@@ -5,7 +5,7 @@
 mod backlog;
 mod brake;
 mod courier;
-mod envelope;
+pub mod envelope;
 mod hook;
 mod meter;
 mod minder;

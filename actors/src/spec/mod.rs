@@ -20,7 +20,7 @@ pub mod templates;
 mod tests;
 mod tree;
 mod value;
-mod wording;
+pub mod wording;
 
 use std::path::Path;
 

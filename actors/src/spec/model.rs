@@ -94,6 +94,14 @@ pub enum Wake {
     Never,
 }
 
+impl TeamSpec {
+    /// The operator's handle, and then the agents'.
+    pub fn members(&self) -> impl Iterator<Item = &str> + Clone {
+        let agents = self.agents.iter().map(|agent| agent.name.as_str());
+        [self.operator.as_str()].into_iter().chain(agents)
+    }
+}
+
 impl Care {
     pub const DEFAULT: Self = Self {
         wake: Wake::All,

@@ -124,8 +124,7 @@ impl Commons {
         let post = move || {
             id.chat().ensure()?;
             id.bus().ensure()?;
-            let names = spec.agents.iter().map(|agent| agent.name.as_str());
-            id.chat().set_members([spec.operator.as_str()].into_iter().chain(names))?;
+            id.chat().set_members(spec.members())?;
             if let Some(goal) = spec.goal.as_ref().filter(|_| is_new) {
                 id.chat().send(&spec.operator.parse()?, goal.as_bytes())?;
             }

@@ -1,5 +1,6 @@
 //! `nbs-chat`: posting to a chat file and reading it.
 
+mod post;
 mod time;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use nbs_store::chat::{Chat, Error, Handle, MAX_TEXT, Query, Start};
 
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
+pub use post::post;
 
 /// The exit code for a chat that is missing, or for `create`, already there.
 const WRONG_FILE: u8 = 2;
@@ -96,7 +98,10 @@ impl Send {
         let handle = handle.to_str().context("the handle is not UTF-8").map_err(invalid)?;
         let handle = handle.parse::<Handle>().map_err(|error| invalid(error.into()))?;
         let text = if message == "-" { read_stdin()? } else { message.as_bytes().to_vec() };
-        Chat::at(self.file).send(&handle, &text).map_err(failure)?;
+        if let Some(warning) = post(&Chat::at(self.file), &handle, &text)?.warning {
+            // The message is stored, and a failure now would have it sent again.
+            let _ = writeln!(io::stderr(), "{warning}");
+        }
         Ok(())
     }
 }

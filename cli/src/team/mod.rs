@@ -5,7 +5,7 @@ mod history;
 mod init;
 pub mod legacy;
 mod oversight;
-mod table;
+pub mod table;
 mod up;
 
 use std::io::{self, Write};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::mention::{self, Mention, MentionKind};
-use super::{Handle, handle};
+use super::mention::{Mention, MentionKind};
+use super::{Handle, handle, members_of};
 use crate::bus::{BRIDGE_SOURCE, Bus, Draft, Priority};
 
 const MAX_MENTIONS: usize = 16;
@@ -12,7 +12,7 @@ const MAX_PAYLOAD: usize = 2047;
 const SEARCH_LEVELS: usize = 10;
 
 /// The message is already stored, so a missing or broken bus is no reason to fail.
-pub(super) fn announce(chat: &Path, sender: &Handle, text: &[u8], members: &BTreeSet<String>) {
+pub(super) fn announce(chat: &Path, sender: &Handle, text: &[u8], mut audience: BTreeSet<String>) {
     let Some(bus) = find_bus(chat) else { return };
     let excerpt = String::from_utf8_lossy(&text[..text.len().min(MAX_PAYLOAD)]);
     let publish = |kind: &str, priority, prefix: &str| {
@@ -22,7 +22,7 @@ pub(super) fn announce(chat: &Path, sender: &Handle, text: &[u8], members: &BTre
     };
 
     publish("chat-message", Priority::Normal, "");
-    for Mention { handle, kind } in mention::find(text).into_iter().take(MAX_MENTIONS) {
+    for Mention { handle, kind } in Mention::all_in(text).into_iter().take(MAX_MENTIONS) {
         let (kind, priority) = match kind {
             MentionKind::Plain => ("chat-mention", Priority::High),
             MentionKind::Interrupt => ("chat-interrupt", Priority::Critical),
@@ -32,7 +32,8 @@ pub(super) fn announce(chat: &Path, sender: &Handle, text: &[u8], members: &BTre
             let is_told = |name: &&String| {
                 *name != sender.as_str() && *name != "sidecar" && !handle::is_reserved(name)
             };
-            for member in members.iter().filter(is_told) {
+            audience.extend(members_of(chat));
+            for member in audience.iter().filter(is_told) {
                 publish(kind, priority, &format!("@{member} from "));
             }
         } else {

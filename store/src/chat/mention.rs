@@ -20,15 +20,15 @@ pub enum MentionKind {
 
 impl Mention {
     pub const TEAM: &str = "team";
-}
 
-/// One mention per handle, in order. A handle's first mention decides its kind.
-pub(super) fn find(text: &[u8]) -> Vec<Mention> {
-    let mut seen = HashSet::new();
-    memchr::memchr_iter(b'@', text)
-        .filter_map(|at| parse(&text[..at], &text[at + 1..]))
-        .filter(|mention| seen.insert(mention.handle.clone()))
-        .collect()
+    /// One mention per handle, in order. A handle's first mention decides its kind.
+    pub fn all_in(text: &[u8]) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        memchr::memchr_iter(b'@', text)
+            .filter_map(|at| parse(&text[..at], &text[at + 1..]))
+            .filter(|mention| seen.insert(mention.handle.clone()))
+            .collect()
+    }
 }
 
 fn parse(before: &[u8], after: &[u8]) -> Option<Mention> {
@@ -66,7 +66,7 @@ mod tests {
             ("ci@example.com! a+@b x.@y @ @!", &[]),
         ];
         for (text, expected) in cases {
-            let found = find(text.as_bytes());
+            let found = Mention::all_in(text.as_bytes());
             let found: Vec<_> = found.iter().map(|m| (m.handle.as_str(), m.kind)).collect();
             assert_eq!(found, *expected, "{text}");
         }

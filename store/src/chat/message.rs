@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 
 use super::Handle;
-use super::mention::{self, Mention};
+use super::mention::Mention;
 use crate::text::printable;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,9 +29,8 @@ pub(super) enum Line {
 }
 
 impl Message {
-    /// One mention per handle, in order. A handle's first mention decides its kind.
     pub fn mentions(&self) -> Vec<Mention> {
-        mention::find(&self.text)
+        Mention::all_in(&self.text)
     }
 }
 

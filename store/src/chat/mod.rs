@@ -112,7 +112,7 @@ impl Chat {
         // The lock is free again, so readers and other senders do not wait for our disk.
         appended.file.sync_data().doing("sync", &path)?;
         if !sender.is_reserved() && !text.is_empty() {
-            bridge::announce(&path, sender, text, &appended.members);
+            bridge::announce(&path, sender, text, appended.visitors);
         }
         Ok(appended.number)
     }
@@ -160,15 +160,20 @@ impl Chat {
         self.move_position(reader, |position| position.offered = position.confirmed)
     }
 
-    /// The operator and agents of the team whose chat this is, if it is a team's.
+    /// The operator, and then the agents, of the team whose chat this is, if it is a team's.
     pub fn members(&self) -> Vec<String> {
-        let text = file::read_text(&file::with_suffix(&self.path, MEMBERS)).unwrap_or_default();
-        crate::text::lines(&text).map(String::from).collect()
+        self.resolve().map(|path| members_of(&path)).unwrap_or_default()
+    }
+
+    /// Everyone who has posted in the chat or reads it, member or not.
+    pub fn visitors(&self) -> Result<Vec<String>> {
+        let (snapshot, positions) = Snapshot::take_with_positions(&self.resolve()?)?;
+        Ok(snapshot.senders().chain(positions.readers.into_keys()).collect())
     }
 
     pub fn set_members<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
         if !self.members().iter().eq(names.clone()) {
-            let path = file::with_suffix(&self.path, MEMBERS);
+            let path = file::with_suffix(&self.resolve()?, MEMBERS);
             let text: String = names.flat_map(|name| [name, "\n"]).collect();
             file::replace(&path, text.as_bytes()).doing("write", &path)?;
         }
@@ -200,4 +205,9 @@ impl Chat {
             Err(error) => Ok(Err(error).doing("open", &self.path)?),
         }
     }
+}
+
+fn members_of(resolved: &Path) -> Vec<String> {
+    let text = file::read_text(&file::with_suffix(resolved, MEMBERS)).unwrap_or_default();
+    crate::text::lines(&text).map(String::from).collect()
 }

@@ -25,6 +25,10 @@ impl Snapshot {
         Self::take_and(chat, |numbers| Ok(Positions::load(chat, numbers)?))
     }
 
+    pub fn senders(&self) -> impl Iterator<Item = String> {
+        self.body.header.participants.iter().map(|(name, _)| name.clone())
+    }
+
     /// Visits the lines numbered `from` and up, newest first, until `visit` breaks.
     pub fn walk_back(
         &self,

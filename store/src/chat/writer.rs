@@ -41,7 +41,7 @@ pub(super) struct Appended {
     pub number: u64,
     pub file: File,
     /// Everyone who has posted in the chat or reads it.
-    pub members: BTreeSet<String>,
+    pub visitors: BTreeSet<String>,
 }
 
 pub(super) fn create(chat: &Path) -> Result<()> {
@@ -115,8 +115,8 @@ impl Writer {
         self.lock.remember(&self.body.file, &(self.numbers.start..number + 1));
 
         let senders = header.participants.into_iter().map(|(name, _)| name);
-        let members = senders.chain(positions.readers.into_keys()).collect();
-        Ok(Appended { number, file: self.body.file, members })
+        let visitors = senders.chain(positions.readers.into_keys()).collect();
+        Ok(Appended { number, file: self.body.file, visitors })
     }
 
     pub fn move_position(self, reader: &Handle, change: impl FnOnce(&mut Position)) -> Result<()> {

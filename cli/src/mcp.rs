@@ -1,0 +1,218 @@
+//! `nbs mcp`: the chat, the bus and the team's status as MCP tools, on standard input and output.
+//!
+//! A model pays for every description and every result, so they are short and bounded. Tools
+//! block the one thread, which keeps an agent's posts in the order that it made them.
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use nbs_actors::Envelope;
+use nbs_store::bus::{Bus, Draft};
+use nbs_store::chat::{Chat, Handle, Query, Start};
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::schemars::{self, JsonSchema};
+use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use serde::Deserialize;
+
+use crate::client::Team;
+use crate::failure::{Failure, INVALID, Outcome};
+use crate::team::table;
+use crate::tools::Run;
+use crate::{bus, chat};
+
+/// More than this many messages never fit in one result.
+const MAX_MESSAGES: usize = 200;
+const MAX_STATUS: usize = 9000;
+
+/// As an agent, get the chat, the bus and the status as MCP tools
+#[derive(Parser)]
+#[command(name = "nbs-mcp", version)]
+#[command(after_help = "It speaks on standard input and output, for the agent that NBS_HANDLE, \
+                        NBS_ROOT and NBS_TEAM name.")]
+pub struct Command;
+
+impl Run for Command {
+    fn run(self) -> Outcome {
+        let server =
+            Server::from_environment().context("cannot tell whom to serve").map_err(|error| {
+                let help = "set NBS_HANDLE, NBS_ROOT and NBS_TEAM, as a team does for its agents";
+                Failure::new(INVALID, anyhow::anyhow!("{error:#}\nhelp: {help}"))
+            })?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(async {
+            server.serve(rmcp::transport::stdio()).await?.waiting().await?;
+            Ok(ExitCode::SUCCESS)
+        });
+        // A read of standard input cannot be cancelled, so it must not be waited for.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+/// No tool takes a handle or a path, so an agent can act only as itself.
+struct Server {
+    team: Team,
+    handle: Handle,
+    chat: Chat,
+    bus: Bus,
+}
+
+type Answer = Result<String, Failure>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ChatSend {
+    message: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct ChatRead {
+    /// Instead, the last N messages
+    last: usize,
+    /// With last: skip the newest N
+    offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BusPublish {
+    /// One word
+    r#type: String,
+    #[serde(default = "normal")]
+    #[schemars(extend("enum" = ["critical", "high", "normal", "low"]))]
+    priority: String,
+    #[serde(default)]
+    payload: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BusAck {
+    /// Its name, from bus_check
+    event: String,
+}
+
+#[tool_router]
+impl Server {
+    /// Post to the team's chat. @name or @team wakes them.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn chat_send(&self, Parameters(ChatSend { message }): Parameters<ChatSend>) -> Answer {
+        let posted = chat::post(&self.chat, &self.handle, message.as_bytes())?;
+        Ok(posted.warning.unwrap_or_else(|| format!("Posted as message {}.", posted.number)))
+    }
+
+    /// Read unread chat. New mail comes by itself: never poll.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn chat_read(&self, Parameters(ChatRead { last, offset }): Parameters<ChatRead>) -> Answer {
+        let text = if last == 0 { self.unread()? } else { self.history(last, offset)? };
+        Ok(or_else(text, "[nbs] No messages."))
+    }
+
+    /// Publish an event on the project's bus.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn bus_publish(&self, Parameters(event): Parameters<BusPublish>) -> Answer {
+        let draft = Draft {
+            source: self.handle.as_str(),
+            kind: &event.r#type,
+            priority: event.priority.parse()?,
+            payload: &event.payload,
+        };
+        bus::publish(&self.bus, &draft, None)
+    }
+
+    /// List pending bus events.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    fn bus_check(&self) -> Answer {
+        let (events, mut envelope) = (self.bus.pending_news()?, Envelope::of_chat(&self.chat));
+        let shown = events.iter().take_while(|event| envelope.add_bus_event(event)).count();
+        let text = envelope.seal(0) + &more(events.len() - shown, "`nbs-bus check` lists all");
+        Ok(or_else(text, "[nbs] No events."))
+    }
+
+    /// Mark a bus event as dealt with.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn bus_ack(&self, Parameters(BusAck { event }): Parameters<BusAck>) -> Answer {
+        self.bus.ack(&event)?;
+        Ok("Acknowledged.".into())
+    }
+
+    /// Show each agent's state.
+    #[tool(annotations(read_only_hint = true, open_world_hint = false))]
+    fn team_status(&self) -> Answer {
+        let mut text = table::table(&self.team.status()?);
+        if text.len() > MAX_STATUS {
+            text.truncate(text.floor_char_boundary(MAX_STATUS));
+            text += "\n[nbs] It is cut here. `nbs-team status` shows all of it.";
+        }
+        Ok(text)
+    }
+}
+
+#[tool_handler(name = "nbs")]
+impl ServerHandler for Server {}
+
+impl Server {
+    fn from_environment() -> anyhow::Result<Self> {
+        let (team, handle) = Team::own()?;
+        let chat = env::var_os("NBS_CHAT").map_or_else(|| team.id.chat(), Chat::at);
+        Ok(Self { handle: handle.parse()?, chat, bus: team.id.bus(), team })
+    }
+
+    /// The oldest that fit. Only those count as read.
+    fn unread(&self) -> Answer {
+        let (messages, mut envelope) =
+            (self.chat.unread(&self.handle)?, Envelope::of_chat(&self.chat));
+        let shown = messages.iter().take_while(|message| envelope.add_message(&self.chat, message));
+        let (count, newest) =
+            shown.fold((0, None), |(count, _), message| (count + 1, Some(message)));
+        if let Some(newest) = newest {
+            self.chat.offer(&self.handle, newest.number + 1)?;
+        }
+        Ok(envelope.seal(0) + &more(messages.len() - count, "call again"))
+    }
+
+    /// The newest that fit.
+    fn history(&self, last: usize, offset: usize) -> Answer {
+        let query =
+            Query { last: Some(last.min(MAX_MESSAGES)), offset, ..Query::new(Start::Number(0)) };
+        let messages = self.chat.read(&query)?.messages;
+        let (mut trial, mut envelope) =
+            (Envelope::of_chat(&self.chat), Envelope::of_chat(&self.chat));
+        let shown = messages
+            .iter()
+            .rev()
+            .take_while(|message| trial.add_message(&self.chat, message))
+            .count();
+        let (older, newest) = messages.split_at(messages.len() - shown);
+        for message in newest {
+            envelope.add_message(&self.chat, message);
+        }
+        let hint = format!("offset={} goes further back", offset.saturating_add(shown));
+        Ok(envelope.seal(0) + &more(older.len(), &hint))
+    }
+}
+
+impl rmcp::model::IntoContents for Failure {
+    fn into_contents(self) -> Vec<rmcp::model::ContentBlock> {
+        self.message().into_contents()
+    }
+}
+
+fn more(left_out: usize, hint: &str) -> String {
+    if left_out == 0 {
+        String::new()
+    } else {
+        format!("[nbs] {left_out} more did not fit: {hint}.\n")
+    }
+}
+
+fn or_else(text: String, if_empty: &str) -> String {
+    if text.is_empty() { if_empty.into() } else { text }
+}
+
+fn normal() -> String {
+    "normal".into()
+}

@@ -69,6 +69,13 @@ fn plan(
     environment: Environment,
 ) -> anyhow::Result<(Launch, Option<Attempt>)> {
     let (team, agent) = (commons.spec(), member.spec());
+    let own_path = agent.process.env.get("PATH").map(AsRef::as_ref);
+    let path = own_path.or(environment.get("PATH")).unwrap_or(DEFAULT_PATH.as_ref());
+    let identity: [(&str, OsString); 2] = [
+        ("PATH", join_paths([commons.home.tools()].into_iter().chain(split_paths(path)))?),
+        ("NBS_HANDLE", member.name.clone().into()),
+    ];
+    let exports = [&identity[..], &commons.variables()].concat();
     let memory = Memory::of(commons, member);
     let plan = backend.plan(&Occasion {
         id: &commons.id,
@@ -77,23 +84,17 @@ fn plan(
         dir: &member.dir,
         environment: &environment,
         tools: &commons.home.tools(),
+        exports: &exports,
         past: memory.past(),
     })?;
     let attempt =
         plan.conversation.and_then(|conversation| memory.take_up(conversation, commons, member));
 
-    let own_path = agent.process.env.get("PATH").map(AsRef::as_ref);
-    let path = own_path.or(environment.get("PATH")).unwrap_or(DEFAULT_PATH.as_ref());
-    let identity: [(&str, OsString); 2] = [
-        ("PATH", join_paths([commons.home.tools()].into_iter().chain(split_paths(path)))?),
-        ("NBS_HANDLE", member.name.clone().into()),
-    ];
     let terminal = [("TERM", "xterm-256color".into()), ("PWD", agent.process.cwd.clone().into())];
     let set = (terminal.into_iter())
         .chain(agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
         .chain(plan.set)
-        .chain(identity)
-        .chain(commons.variables());
+        .chain(exports);
     let overrides = (TERMINAL_VARIABLES.iter().chain(plan.unset).map(|&name| (name, None)))
         .chain(set.map(|(name, value)| (name, Some(value))))
         .map(|(name, value)| (name.to_owned(), value));

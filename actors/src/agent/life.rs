@@ -197,7 +197,9 @@ impl Lifecycle {
             Activity::Running => (State::Running, None),
             Activity::Idle => (State::Idle, None),
             Activity::Working | Activity::Silent => (State::Working, None),
-            Activity::Blocked(cause) => (State::Blocked, Some(cause.clone())),
+            Activity::Blocked(cause) | Activity::LoggedOut(cause) => {
+                (State::Blocked, Some(cause.clone()))
+            }
             Activity::Asking(request) => (
                 State::Blocked,
                 Some(format!(

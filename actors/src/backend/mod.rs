@@ -50,6 +50,11 @@ pub trait Backend: Send + Sync {
         String::new()
     }
 
+    /// Whether an [`Answer::Halt`] ends the turn. If not, the hook is kept waiting while Escape does.
+    fn can_halt(&self) -> bool {
+        true
+    }
+
     /// The keys that give this verdict on the dialog of an [`Activity::Asking`].
     fn keys_for(&self, _verdict: Verdict) -> &'static [u8] {
         &[]
@@ -58,6 +63,11 @@ pub trait Backend: Send + Sync {
     /// The files that record a conversation, given the one that its hooks name.
     fn transcripts(&self, named: &Path) -> Vec<PathBuf> {
         vec![named.into()]
+    }
+
+    /// Whether a tool is running, for a CLI whose hooks do not report the end of each. May block.
+    fn is_in_tool(&self, _transcript: &Path) -> Option<bool> {
+        None
     }
 
     /// Understands one line of a transcript, if it is of interest.
@@ -75,6 +85,8 @@ pub struct Occasion<'a> {
     /// The directory with our tools, `nbs` among them.
     pub tools: &'a Path,
     pub environment: &'a Environment,
+    /// The variables that its tools need in order to find ours, and their team.
+    pub exports: &'a [(&'static str, OsString)],
     pub past: Option<Past<'a>>,
 }
 
@@ -122,8 +134,10 @@ pub enum Activity {
     Retrying(String),
     /// A dialog asks for permission to do this once.
     Asking(String),
-    /// It needs a person for anything else, a login included.
+    /// It needs a person for anything else.
     Blocked(String),
+    /// Its turn ended because its login was refused, which only a person can mend.
+    LoggedOut(String),
     /// Its turn ended in this error, which may pass. If that left a dialog up, and so no input
     /// box, the CLI is restarted when it is time to try again.
     Failed(String),
@@ -144,6 +158,8 @@ pub struct Hook {
     pub name: String,
     pub conversation: Option<String>,
     pub transcript: Option<PathBuf>,
+    /// From a CLI in which cancelling a prompt that joins a turn would end that turn.
+    pub turn: Option<String>,
     pub moment: Moment,
 }
 
@@ -155,7 +171,10 @@ pub enum Moment {
     AfterTool,
     /// Mail given to a subagent would end with it.
     AfterSubagentTool,
-
+    /// A subagent has begun, and its tokens will be in this transcript.
+    Subagent(PathBuf),
+    /// The CLI has dropped what its hooks gave to the model, mail included.
+    Forgot,
     Other,
 }
 

@@ -110,6 +110,7 @@ impl Sidecar {
             (Activity::Asking(_) | Activity::Blocked(_), _) => {
                 "it is blocked, and a key could answer its dialog".into()
             }
+            (Activity::LoggedOut(_), _) => "it needs a login".into(),
             (Activity::Silent, _) | (_, Input::Absent) => {
                 "its screen is not one that we know".into()
             }

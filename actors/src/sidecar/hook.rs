@@ -1,6 +1,7 @@
 //! Answering an assistant's hook: following its conversation, carrying its mail, holding its work.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use nbs_runtime::control::Caller;
 use nbs_store::bus::Event as BusEvent;
@@ -15,6 +16,9 @@ use crate::events::Event;
 use crate::protocol::{Control, Response};
 use crate::team::record::{Conversation, Note};
 use crate::team::{Commons, Hold, Member};
+
+/// A hook that Escape has not ended by now, as a subagent's, is answered after all.
+const HALT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Mail on its way to a model.
 #[derive(Default)]
@@ -43,22 +47,31 @@ pub async fn serve_hook(
     let render = |answer: Answer| backend.answer_hook(&hook, answer);
     match &hook.moment {
         Moment::Prompt(text) => {
+            let earlier = std::mem::replace(&mut *member.last_turn.lock(), hook.turn.clone());
+            let joins_a_turn = earlier.is_some() && earlier == hook.turn;
             let is_held = commons.hold(member).is_some();
             let has_mail = !is_held
                 && deliver(commons, member, caller, |text| render(Answer::Context(text))).await?;
-            if !has_mail && is_notice(text) {
+            if !has_mail && is_notice(text) && !joins_a_turn {
                 print(caller, render(Answer::Cancel("[nbs] There is no mail after all."))).await?;
             }
             member.sidecar.tell(Hooked::Prompt);
         }
         Moment::BeforeTool(tool) => {
-            let answer = match before_tool(commons, member, *tool).await {
+            let hold = before_tool(commons, member, *tool).await;
+            member.sidecar.tell(Hooked::Tool);
+            if hold.is_some() && !backend.can_halt() {
+                member.sidecar.tell(Hooked::Halt);
+                if tokio::time::timeout(HALT_PATIENCE, caller.receive::<()>()).await.is_ok() {
+                    return Ok(());
+                }
+            }
+            let answer = match hold {
                 Some(hold) => Some(render(Answer::Halt(&format!(
                     "[nbs] Stop here: {hold}. You will be told when to carry on."
                 )))),
                 None => (*tool == Tool::Harmless).then(|| render(Answer::Allow)),
             };
-            member.sidecar.tell(Hooked::Tool);
             if let Some(answer) = answer {
                 print(caller, answer).await?;
             }
@@ -76,6 +89,15 @@ pub async fn serve_hook(
             {
                 deliver(commons, member, caller, |text| render(Answer::Context(text))).await?;
             }
+        }
+        Moment::Subagent(transcript) => commons.record.change_agent(&member.name, |agent| {
+            if let Some(conversation) = &mut agent.conversation {
+                conversation.gauges.entry(transcript.clone()).or_default();
+            }
+        }),
+        Moment::Forgot => {
+            let member = Arc::clone(member);
+            commons.mail_lane.run(move || member.move_positions(Chat::rewind)).await;
         }
         Moment::Other => {}
     }

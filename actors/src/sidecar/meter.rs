@@ -25,14 +25,11 @@ fn take_in(commons: &Commons, member: &Member) {
     let mut gauges = conversation.gauges.clone();
     let (mut used, mut limited_until) = (Tokens::default(), None);
     for path in conversation.transcript.iter().flat_map(|named| backend.transcripts(named)) {
+        gauges.entry(path).or_default();
+    }
+    for (path, gauge) in &mut gauges {
         // One that cannot be read is read next time.
-        let _ = advance(
-            gauges.entry(path.clone()).or_default(),
-            &path,
-            &*backend,
-            &mut used,
-            &mut limited_until,
-        );
+        let _ = advance(gauge, path, &*backend, &mut used, &mut limited_until);
     }
     if gauges == conversation.gauges {
         return;
@@ -48,7 +45,7 @@ fn take_in(commons: &Commons, member: &Member) {
             .conversation
             .iter_mut()
             .filter(|now| now.id == conversation.id)
-            .for_each(|now| now.gauges = gauges.clone());
+            .for_each(|now| now.gauges.extend(gauges.clone()));
         if let Some((outage, until)) = agent.outage.as_mut().zip(limited_until) {
             outage.retry_at = outage.retry_at.max(until);
         }

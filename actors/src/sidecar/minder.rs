@@ -60,7 +60,9 @@ impl Minder {
                     Change::Ended
                 })
             }
-            (Some(_), Activity::Failed(_)) => self.turn.take().map(|_| Change::Failed),
+            (Some(_), Activity::Failed(_) | Activity::LoggedOut(_)) => {
+                self.turn.take().map(|_| Change::Failed)
+            }
             (None, Activity::Failed(_)) => (!was_failed).then_some(Change::FoundFailed),
             // Time spent on a retry or on a person is no stall, and each ends with a change here.
             (Some(turn), _) => {

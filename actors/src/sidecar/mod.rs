@@ -102,6 +102,8 @@ pub struct Explain;
 enum Hooked {
     Prompt,
     Tool,
+    /// It waits before a tool that may not run, for Escape to end the turn.
+    Halt,
 }
 
 impl Sidecar {
@@ -144,7 +146,7 @@ impl Sidecar {
 
     /// One that comes during a dialog or a pause waits for the turn to go on.
     fn heed_interrupts(&mut self, inbox: &Inbox) {
-        if self.prompt() == Prompt::Closed {
+        if self.prompt() == Prompt::Closed || self.commons.hold(&self.member).is_some() {
             return;
         }
         for (path, mail) in inbox.chats.iter().filter(|(_, mail)| mail.interrupt > 0) {
@@ -156,6 +158,7 @@ impl Sidecar {
 
     fn prompt(&self) -> Prompt {
         match self.outlook.as_ref().and_then(|outlook| outlook.reading.as_ref()) {
+            Some(reading) if reading.activity.is_busy() => Prompt::Busy,
             Some(_) if self.commons.hold(&self.member).is_some() => Prompt::Closed,
             Some(Reading { activity: Activity::Running, .. }) => Prompt::Line,
             Some(reading) => prompt_of(reading),
@@ -293,6 +296,7 @@ impl Handler<Hooked> for Sidecar {
         match hooked {
             Hooked::Prompt => self.waiting_since = None,
             Hooked::Tool => self.minder.used_a_tool(clock::now()),
+            Hooked::Halt => self.courier.demand_interrupt(),
         }
         self.step(matches!(hooked, Hooked::Prompt).then_some(Cue::Heard), ctx);
     }

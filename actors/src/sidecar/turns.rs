@@ -7,7 +7,7 @@ use actix::prelude::*;
 use nbs_store::chat::Chat;
 
 use super::minder::{Change, Remedy};
-use super::{Sidecar, meter};
+use super::{Outlook, Sidecar, meter};
 use crate::backend::{Activity, Input, Reading};
 use crate::clock;
 use crate::protocol::Memory;
@@ -51,7 +51,8 @@ impl Sidecar {
 
     /// Applies any remedy that is due, and says when to look again.
     pub(super) fn mind(&mut self, now: Instant, ctx: &mut Context<Self>) -> Option<Instant> {
-        let Reading { activity, input } = self.outlook.as_ref()?.reading.clone()?;
+        let Outlook { reading, backend, .. } = self.outlook.as_ref()?;
+        let Reading { activity, input } = reading.clone()?;
         let (tools_running, outage, transcript) =
             self.commons.record.agent(&self.member.name, |agent| {
                 (
@@ -62,10 +63,13 @@ impl Sidecar {
             });
         match (activity, input) {
             // Without a transcript there is no telling progress from a spinner.
-            (Activity::Working, _) if tools_running == 0 && transcript.is_some() => {
-                let timeout = self.member.spec().care.stall_timeout;
+            (Activity::Working, _) => {
+                let (transcript, timeout) = (transcript?, self.member.spec().care.stall_timeout);
                 if self.minder.stalls_at(timeout)? <= now {
-                    let age = transcript?
+                    if backend.is_in_tool(&transcript).unwrap_or(tools_running > 0) {
+                        self.minder.used_a_tool(now);
+                    }
+                    let age = transcript
                         .metadata()
                         .and_then(|file| file.modified())
                         .ok()

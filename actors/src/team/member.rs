@@ -36,6 +36,8 @@ pub struct Member {
     /// Held while mail is on its way to the model, so that parallel hooks do not both carry it.
     pub delivery: tokio::sync::Mutex<()>,
     pub last_hook: Mutex<Option<(String, Timestamp)>>,
+    /// The turn of the last prompt, if its hook names one.
+    pub last_turn: Mutex<Option<String>>,
     /// It has used a tool other than the chat since its last post.
     has_worked: AtomicBool,
 }
@@ -64,6 +66,7 @@ impl Member {
             inbox: Mutex::new(inbox),
             delivery: tokio::sync::Mutex::default(),
             last_hook: Mutex::default(),
+            last_turn: Mutex::default(),
             has_worked: AtomicBool::new(false),
         }
     }

@@ -156,6 +156,7 @@ impl Backend for Claude {
             name: payload.hook_event_name,
             conversation: Some(payload.session_id).filter(|id| !id.is_empty()),
             transcript: payload.transcript_path,
+            turn: None,
             moment,
         })
     }

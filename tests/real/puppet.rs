@@ -17,6 +17,7 @@ use crate::support::{TestTeam, poll};
 /// - `@NAME thanks OTHER`: posts `@OTHER thanks NAME`
 /// - `@NAME run COMMAND`, `@NAME ask COMMAND`: runs it, in the second case needing permission
 /// - `@NAME write FILE TEXT`: uses its edit tool
+/// - `@NAME call TOOL JSON`: uses any tool
 /// - `@NAME hang`: holds its reply until the gate is released
 pub struct Puppets {
     pub team: TestTeam,
@@ -104,6 +105,10 @@ fn obey(request: &Request, project: &Path, gate: &Gate) -> Reply {
         Some(("write", rest)) => {
             let (file, text) = rest.split_once(' ').expect("a file and its text");
             Reply::Write { path: project.join(file), text: format!("{text}\n") }
+        }
+        Some(("call", rest)) => {
+            let (tool, input) = rest.split_once(' ').expect("a tool and its input");
+            Reply::tool(tool, input.parse().expect("the input is JSON"))
         }
         Some(("hang", _)) => Reply::hang(gate, "Released."),
         _ => Reply::text("Done."),

@@ -14,10 +14,20 @@ use crate::mock::Mock;
 const SCRATCH_VARIABLE: &str = "NBS_TEST_SANDBOX";
 
 /// The CLIs that `tests/clis/package.json` pins.
-const CLIS: &[&str] = &["claude"];
+const CLIS: &[&str] = &["claude", "codex"];
 
 /// The user's own configuration, which must never be edited.
-const SETTINGS: &[(&str, &str)] = &[(".claude/settings.json", r#"{"theme":"dark"}"#)];
+const SETTINGS: &[(&str, &str)] =
+    &[(".claude/settings.json", r#"{"theme":"dark"}"#), (".codex/config.toml", CODEX_CONFIG)];
+
+const CODEX_CONFIG: &str = r#"
+openai_base_url = "http://127.0.0.1:4545/v1"
+chatgpt_base_url = "http://127.0.0.1:4545/backend-api/"
+analytics.enabled = false
+features = { plugins = false, apps = false, enable_request_compression = false }
+
+[tui]
+"#;
 
 /// Made-up stored logins, and what the CLIs write for themselves.
 const STATE: &[(&str, &str)] = &[
@@ -26,6 +36,13 @@ const STATE: &[(&str, &str)] = &[
         ".claude/.credentials.json",
         r#"{"claudeAiOauth":{"accessToken":"sk-ant-oat01-made-up","refreshToken":"sk-ant-ort01-made-up",
         "expiresAt":4102444800000,"scopes":["user:inference","user:profile"],"subscriptionType":"max"}}"#,
+    ),
+    // The token is an unsigned JWT that names the plan `plus` and the account `acct`.
+    (
+        ".codex/auth.json",
+        r#"{"auth_mode":"chatgpt","last_refresh":"2099-01-01T00:00:00Z","tokens":{"account_id":"acct",
+        "access_token":"made-up","refresh_token":"made-up","id_token":
+        "eyJhbGciOiJub25lIn0.eyJlbWFpbCI6InRAZXhhbXBsZS5jb20iLCJleHAiOjQxMDI0NDQ4MDAsImh0dHBzOi8vYXBpLm9wZW5haS5jb20vYXV0aCI6eyJjaGF0Z3B0X3BsYW5fdHlwZSI6InBsdXMiLCJjaGF0Z3B0X2FjY291bnRfaWQiOiJhY2N0In19.x"}}"#,
     ),
 ];
 
@@ -82,6 +99,7 @@ impl Sandbox {
             ("ANTHROPIC_BASE_URL", mock.url().into()),
             ("CLAUDE_CODE_MAX_RETRIES", "1".into()),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+            ("CODEX_REFRESH_TOKEN_URL_OVERRIDE", format!("{}/oauth/token", mock.url()).into()),
             ("DISABLE_AUTOUPDATER", "1".into()),
             ("DISABLE_TELEMETRY", "1".into()),
         ])
@@ -105,8 +123,14 @@ impl Sandbox {
         Ok(sandbox)
     }
 
+    /// Without the notes that Codex keeps there for itself.
     pub fn settings(&self) -> Result<Vec<String>> {
-        SETTINGS.iter().map(|(name, _)| Ok(fs::read_to_string(self.home.join(name))?)).collect()
+        let is_note = |table: &&str| table.starts_with("tui]") || table.starts_with("tui.");
+        let read = |name| {
+            let text = fs::read_to_string(self.home.join(name))?;
+            Ok(text.split("\n[").filter(|table| !is_note(table)).collect())
+        };
+        SETTINGS.iter().map(|(name, _)| read(name)).collect()
     }
 
     #[track_caller]
@@ -145,7 +169,8 @@ fn installed_clis() -> Result<PathBuf> {
 fn rerun_in_namespaces() -> Result<()> {
     let thread = thread::current();
     let test = thread.name().context("call `sandbox::run` from the test's own thread")?;
-    let scratch = tempfile::tempdir()?;
+    // Codex's sandbox lets anything be written under /tmp, which would hide our mistakes.
+    let scratch = tempfile::tempdir_in("/var/tmp")?;
     let output = Command::new("unshare")
         .args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"])
         .args(["sh", "-c", INIT, "init"])

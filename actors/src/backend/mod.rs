@@ -2,6 +2,7 @@
 
 mod briefing;
 mod claude;
+mod codex;
 mod command;
 mod harmless;
 
@@ -212,6 +213,7 @@ pub fn of(program: &Program) -> Arc<dyn Backend> {
         Program::Command(words) => Arc::new(command::Command(words.clone())),
         Program::Assistant(spec) => match spec.cli {
             Cli::Claude => Arc::new(claude::Claude(spec.clone())),
+            Cli::Codex => Arc::new(codex::Codex(spec.clone())),
         },
     }
 }
@@ -229,6 +231,7 @@ impl Program {
             Self::Command(_) => "command",
             Self::Assistant(spec) => match spec.cli {
                 Cli::Claude => "claude",
+                Cli::Codex => "codex",
             },
         }
     }

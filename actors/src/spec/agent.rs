@@ -24,6 +24,7 @@ const DEFAULT_SHUTDOWN: Duration = Duration::from_secs(5);
 fn executable(cli: &Cli) -> &'static str {
     match cli {
         Cli::Claude => "claude",
+        Cli::Codex => "codex",
     }
 }
 

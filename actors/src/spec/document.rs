@@ -14,7 +14,7 @@ use super::table::{Schema, Table};
 use super::value::Value;
 use super::{Cli, MAX_AGENTS, Permissions, Wake};
 
-const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude)];
+const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude), ("codex", Cli::Codex)];
 const PERMISSIONS: &[(&str, Permissions)] = &[
     ("ask", Permissions::Ask),
     ("auto", Permissions::Auto),

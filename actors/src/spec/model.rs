@@ -145,6 +145,7 @@ pub struct AssistantSpec {
 #[serde(rename_all = "snake_case")]
 pub enum Cli {
     Claude,
+    Codex,
 }
 
 /// From the narrowest to the widest.

@@ -104,7 +104,7 @@ fn turns_of(message: &Value) -> Vec<Turn> {
 }
 
 /// Content is a string, a block or a list of blocks.
-fn text_of(content: &Value) -> String {
+pub(super) fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
         Value::Array(blocks) => blocks.iter().map(text_of).collect::<Vec<_>>().join("\n"),
@@ -131,7 +131,7 @@ fn final_block(block: Value, delta: Value, stop_reason: &str) -> String {
     events.map(event).concat()
 }
 
-fn event(data: Value) -> String {
+pub(super) fn event(data: Value) -> String {
     format!("event: {}\ndata: {data}\n\n", text_of(&data["type"]))
 }
 

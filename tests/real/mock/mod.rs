@@ -5,6 +5,7 @@
 
 mod anthropic;
 mod http;
+mod openai;
 mod script;
 
 use std::fmt::Write;
@@ -23,9 +24,12 @@ pub use self::script::{Gate, Reply, Request, Role, Turn};
 pub const INPUT_TOKENS: u64 = 100;
 pub const OUTPUT_TOKENS: u64 = 10;
 
+/// Each test has a network of its own, so this is free, and a CLI's settings can name it.
+const ADDRESS: &str = "127.0.0.1:4545";
+
 const DEADLINE: Duration = Duration::from_secs(60);
 
-const DIALECTS: &[&dyn Dialect] = &[&anthropic::Anthropic];
+const DIALECTS: &[&dyn Dialect] = &[&anthropic::Anthropic, &openai::OpenAi];
 
 /// Serves on a loopback port until the test's process ends.
 pub struct Mock {
@@ -37,7 +41,7 @@ impl Mock {
     /// `script` answers each step of an agent's conversation, on a thread per request. It never
     /// sees side requests, such as for a title or a summary, and those are not recorded.
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let listener = TcpListener::bind(ADDRESS)?;
         let server = Arc::new(Server {
             script: Box::new(script),
             requests: Mutex::default(),
@@ -89,6 +93,10 @@ impl Mock {
 /// One vendor's wire format. A stream is [`Self::opening`], then text or a tool call.
 trait Dialect: Sync {
     fn serves(&self, path: &str) -> bool;
+    /// The status and body for a request that the CLI makes before it talks to a model.
+    fn preliminary(&self, _path: &str, _body: &[u8]) -> Option<(u16, Value)> {
+        None
+    }
     fn parse(&self, body: Value) -> Request;
     /// Whether the CLI asks for its own purposes, and not for the agent's next step.
     fn is_side_request(&self, request: &Request) -> bool;
@@ -116,6 +124,9 @@ impl Server {
     fn serve(&self, stream: TcpStream) -> Result<()> {
         let mut connection = http::Connection::new(stream)?;
         let (path, body) = connection.read_request()?;
+        if let Some((status, body)) = DIALECTS.iter().find_map(|it| it.preliminary(&path, &body)) {
+            return connection.respond(status, &[], &body);
+        }
         let Some(&dialect) = DIALECTS.iter().find(|dialect| dialect.serves(&path)) else {
             return connection.respond(404, &[], &Value::Null);
         };

@@ -1,0 +1,116 @@
+//! Our hooks in Codex: how they are declared, what they are told and what they answer.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::backend::harmless::MCP_SERVER;
+use crate::backend::{Answer, Hook, Moment, Tool};
+
+pub const SESSION_START: &str = "SessionStart";
+
+const RELAY: &str = r#"exec "$NBS_HOME/run/bin/nbs" hook"#;
+/// Each event that the runtime hears of, under both of its names.
+const RELAYED: [(&str, &str); 5] = [
+    ("UserPromptSubmit", "user_prompt_submit"),
+    ("PreToolUse", "pre_tool_use"),
+    ("PostToolUse", "post_tool_use"),
+    ("PostCompact", "post_compact"),
+    ("SubagentStart", "subagent_start"),
+];
+const TIMEOUT_SECONDS: u32 = 600;
+
+#[derive(Deserialize)]
+struct Payload {
+    hook_event_name: String,
+    session_id: String,
+    turn_id: Option<String>,
+    /// In a subagent's events, this is the subagent's.
+    transcript_path: Option<PathBuf>,
+    #[serde(default)]
+    prompt: String,
+    #[serde(default)]
+    tool_name: String,
+    #[serde(default)]
+    tool_input: Value,
+    /// Only a subagent's events have it.
+    agent_id: Option<String>,
+}
+
+/// The `hooks` setting. It vouches for each of ours by its hash, so the user's still get reviewed.
+///
+/// The `briefing` file is the answer to each start, resume, compaction and `/clear`. As
+/// `developer_instructions` it would replace the user's own, and go stale on resume.
+pub fn table(briefing: &Path) -> anyhow::Result<Value> {
+    let print = format!("exec cat {}", shlex::try_quote(&briefing.to_string_lossy())?);
+    let mut brief = handler(&print);
+    // A role and a goal may be longer than the default limit.
+    brief["additionalContextLimit"] = 0.into();
+
+    let relays = RELAYED.map(|names| (names, handler(RELAY)));
+    let mut table = json!({});
+    for ((event, key), handler) in
+        relays.into_iter().chain([((SESSION_START, "session_start"), brief)])
+    {
+        table["state"][format!("/<session-flags>/config.toml:{key}:0:0")] =
+            json!({"trusted_hash": hash(key, &handler)});
+        table[event] = json!([{"hooks": [handler]}]);
+    }
+    Ok(table)
+}
+
+pub fn parse(payload: &str) -> Option<Hook> {
+    let payload: Payload = serde_json::from_str(payload).ok()?;
+    let is_own = payload.agent_id.is_none();
+    let moment = match (payload.hook_event_name.as_str(), is_own) {
+        ("UserPromptSubmit", true) => Moment::Prompt(payload.prompt),
+        ("PreToolUse", _) => Moment::BeforeTool(match payload.tool_name.as_str() {
+            "Bash" => Tool::of_script(payload.tool_input["command"].as_str().unwrap_or_default()),
+            name if name.starts_with(&format!("mcp__{MCP_SERVER}__")) => Tool::Harmless,
+            _ => Tool::Work,
+        }),
+        ("PostToolUse", true) => Moment::AfterTool,
+        ("PostToolUse", false) => Moment::AfterSubagentTool,
+        ("PostCompact", true) => Moment::Forgot,
+        ("SubagentStart", _) => Moment::Subagent(payload.transcript_path.clone()?),
+        _ => Moment::Other,
+    };
+    Some(Hook {
+        name: payload.hook_event_name,
+        conversation: Some(payload.session_id).filter(|_| is_own),
+        transcript: payload.transcript_path.filter(|_| is_own),
+        turn: payload.turn_id,
+        moment,
+    })
+}
+
+pub fn answer(event: &str, answer: Answer) -> String {
+    let answer = match answer {
+        Answer::Context(text) => {
+            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
+        }
+        Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
+        // Its sandbox decides, and a hook has no say.
+        Answer::Allow => json!({}),
+        // The turn goes on. With `"continue": false` beside this, so would the tool.
+        Answer::Halt(why) => json!({"hookSpecificOutput":
+            {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": why},
+        }),
+    };
+    answer.to_string()
+}
+
+/// Its defaults are spelt out, since the hash covers them.
+fn handler(command: &str) -> Value {
+    json!({"type": "command", "command": command, "async": false, "timeout": TIMEOUT_SECONDS})
+}
+
+fn hash(event: &str, handler: &Value) -> String {
+    let mut identity = json!({"event_name": event, "hooks": [handler]});
+    identity.sort_all_objects();
+    let digest = Sha256::digest(identity.to_string());
+    let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("sha256:{hex}")
+}

@@ -84,6 +84,12 @@ impl Home {
         names.into_iter().map(|name| TeamId { root: root.into(), name }).collect()
     }
 
+    /// In any project.
+    pub fn running_teams(&self) -> Vec<TeamId> {
+        let load = |dir: TeamDir| crate::team::record::Applied::load(&dir.spec_file()).ok()?;
+        self.teams_that_are_up().filter_map(load).map(|applied| applied.team).collect()
+    }
+
     pub(crate) fn teams_that_are_up(&self) -> impl Iterator<Item = TeamDir> + use<> {
         let projects = subdirectories(&self.0.join("teams"));
         projects.flat_map(|project| subdirectories(&project)).map(TeamDir).filter(TeamDir::is_up)

@@ -150,6 +150,8 @@ pub struct Changes {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub restarted: Vec<String>,
+    /// They had failed, or a reboot had ended them.
+    pub started: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]

@@ -37,7 +37,7 @@ pub struct Team {
 impl Selector {
     pub fn find(&self) -> Result<Team, Failure> {
         let home = Home::from_environment()?;
-        let start = project_root(self.root.as_deref())?;
+        let start = known_root(&home, self.root.as_deref())?;
         // An agent may be working outside its project.
         let own_root = env::var_os("NBS_ROOT").filter(|_| self.root.is_none()).map(PathBuf::from);
         let is_named = |id: &TeamId| {
@@ -48,7 +48,14 @@ impl Selector {
             .find(|teams| !teams.is_empty());
         let Some(mut teams) = found else {
             let name = self.team.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
-            let help = "`nbs-team up` starts one; --root names another project";
+            let elsewhere = home
+                .running_teams()
+                .into_iter()
+                .map(|id| format!("\n  {} is up in {}", id.name, id.root.display()));
+            let help = format!(
+                "`nbs-team up` starts one; --root names another project{}",
+                elsewhere.collect::<String>()
+            );
             return Err(anyhow!(
                 "there is no team{name} in {} or above it\nhelp: {help}",
                 start.display()
@@ -141,6 +148,16 @@ pub fn into_status(response: Response) -> anyhow::Result<TeamStatus> {
         Response::Status(status) => Ok(*status),
         other => bail!("the runtime answered {other:?} in place of a status"),
     }
+}
+
+/// As [`project_root`], but a team must be stoppable after its project is moved or deleted.
+pub fn known_root(home: &Home, dir: Option<&Path>) -> Result<PathBuf, Failure> {
+    project_root(dir).or_else(|failure| {
+        let gone = dir
+            .and_then(|dir| std::path::absolute(dir).ok())
+            .map(|dir| dir.components().collect::<PathBuf>());
+        gone.filter(|root| !home.teams_in(root).is_empty()).ok_or(failure)
+    })
 }
 
 /// The canonical path of this directory, or of the current one.

@@ -16,7 +16,7 @@ use std::process::{Child, Command, Stdio};
 
 use fs2::FileExt;
 
-use crate::linux::{self, Terminal};
+use crate::linux::{self, Apart};
 
 const SOCKET: &str = "control.sock";
 const MAX_DIAGNOSTICS: u64 = 1 << 20;
@@ -113,7 +113,7 @@ impl Site {
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(self.open_diagnostics().map_or(Stdio::null(), Stdio::from));
-        linux::in_new_session(&mut command, Terminal::None);
+        linux::set_apart(&mut command, Apart::Session);
         Ok((command, ours))
     }
 }

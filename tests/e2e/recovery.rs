@@ -299,3 +299,30 @@ fn the_runtime_leaves_with_the_last_team() {
     assert!(second.daemons("nbs-runtime").is_empty());
     assert_eq!(second.runtime_log(), "");
 }
+
+#[test]
+fn a_stop_that_we_asked_for_is_no_exit_to_the_next_runtime() {
+    let slow = "trap 'echo leaving; until test -e go; do sleep 0.05; done; exit 0' TERM; echo ready; sleep 300 & wait";
+    let spec = idle(&["a"]) + &agent("b", "restart = 'transient'\nshutdown = '1m'", slow);
+    let team = TestTeam::start(&format!("[team]\nstrategy = 'one_for_all'\n{spec}"));
+    team.wait_for_output("b", "ready");
+    let pid = team.pid("b");
+    team.process("a").kill();
+    team.wait_for_output("b", "leaving");
+    // This returns once the record is on disk.
+    team.ok(&["team", "resume"]);
+    team.runtime().kill();
+    team.write("go", "");
+    assert_eq!(team.wait_for_successor("b", pid).restarts, 1);
+}
+
+#[test]
+fn a_temporary_agent_does_not_run_twice_for_a_holder_that_died_unseen() {
+    let team = TestTeam::start(&(idle(&["a"]) + &agent("once", "restart = 'temporary'", IDLE)));
+    team.ok(&["team", "resume"]);
+    Process::kill_together([&team.holder("once"), &team.runtime()]);
+    team.wait_until("once", |agent| {
+        agent.reason.as_ref().is_some_and(|why| why.contains("lost its holder"))
+    });
+    assert_eq!(team.agent("once").pid, None);
+}

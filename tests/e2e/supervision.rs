@@ -254,10 +254,24 @@ fn shutdown_is_term_and_then_kill() {
     team.wait_for_output("deaf", "ready");
     for (name, signal) in [("meek", 15), ("deaf", 9)] {
         team.ok(&["team", "stop", name]);
-        let status = team.agent(name);
-        assert_eq!(
-            (status.restarts, status.last_exit.unwrap().ending),
-            (0, Ending::Signal(signal))
-        );
+        let exit = Event::Exited { agent: name.into(), ending: Ending::Signal(signal) };
+        team.history().wait_for(|event| *event == exit);
+        assert_eq!(team.agent(name).restarts, 0);
     }
+}
+
+#[test]
+fn a_program_behind_a_wrapper_gets_its_time_to_shut_down() {
+    let server =
+        r#"trap "sleep 0.3; echo saved; exit" TERM; echo ready; while :; do sleep 0.05; done"#;
+    let team = TestTeam::start(&agent("a", "shutdown = '1m'", &format!("sh -c '{server}'; :")));
+    team.wait_for_output("a", "ready");
+    team.ok(&["team", "down"]);
+    assert_eq!(team.output("a").matches("saved").count(), 1);
+}
+
+#[test]
+fn an_agent_is_brought_back_from_ctrl_z() {
+    let team = TestTeam::start(&agent("a", "", "kill -TSTP 0; echo on again; sleep 300"));
+    team.wait_for_output("a", "on again");
 }

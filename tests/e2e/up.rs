@@ -201,3 +201,41 @@ fn a_second_ctrl_c_kills() {
     team.history().wait_for(|event| *event == Event::Down);
     assert!(terminal.wait_for_exit().success());
 }
+
+#[test]
+fn an_agent_that_dies_as_it_starts_fails_up() {
+    // The old `slow` holds `up` until long after the other has died.
+    let slow = |version| agent("slow", &format!("shutdown = '2s'\nargs = ['{version}']"), STUBBORN);
+    let team = TestTeam::start(&slow(1));
+    team.wait_for_output("slow", "ready");
+    team.write("team.toml", slow(2) + &agent("a", "", "no-such-program"));
+    assert!(team.exits(&["team", "up"], 1).contains("`a` exited with code 127"));
+}
+
+#[test]
+fn an_up_that_fails_starts_nothing() {
+    let team = TestTeam::start(&idle(&["a"]));
+    team.write(".nbs/chat/live.chat", "garbage");
+    team.write("goal.md", "Go.");
+    team.write("team.toml", format!("[team]\ngoal = 'goal.md'\n{}", idle(&["a", "b"])));
+    team.exits(&["team", "up"], 1);
+    assert_eq!(team.status().agents.len(), 1);
+}
+
+#[test]
+fn up_below_the_root_and_down_after_a_move_reach_the_same_team() {
+    let team = TestTeam::start(&idle(&["a"]));
+    let below = team.beside("home", "project/below");
+    assert!(below.ok(&["team", "up", "../team.toml"]).contains("was up already"));
+    assert!(below.ok(&["team", "up"]).contains("was up already"));
+    drop(below);
+
+    let (agent, old) = (team.process("a"), team.project.to_str().unwrap());
+    let moved = team.beside("home", "moved");
+    std::fs::rename(old, &moved.project).unwrap();
+    assert!(moved.exits(&["team", "down"], 1).contains(&format!("live is up in {old}")));
+    moved.ok(&["team", "down", "--root", old]);
+    assert!(!agent.is_alive());
+    std::fs::rename(&moved.project, old).unwrap();
+    std::fs::create_dir(&moved.project).unwrap();
+}

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use actix::prelude::*;
 use nbs_runtime::alarm::Alarm;
-use nbs_runtime::holder::Life;
+use nbs_runtime::holder::{Ending, Life, Status};
 
 use conversation::Attempt;
 pub use life::{Condition, Stage, View, Wish};
@@ -82,6 +82,10 @@ impl Agent {
             .clone()
             .or_else(|| self.commons.environment.lock().clone());
         let has_environment = environment.is_some();
+        // With no environment left either, it was a reboot, and that is no crash.
+        if has_environment {
+            self.notice_unseen_death(now);
+        }
         match (self.life.next_order(wish, has_environment), environment) {
             (Some(Order::Launch(incarnation)), Some(environment)) => {
                 self.launch(incarnation, environment, ctx)
@@ -114,6 +118,25 @@ impl Agent {
         } else {
             self.life.cancel_launch();
             self.step(ctx);
+        }
+    }
+
+    /// An incarnation that we knew of has gone, holder and all, while no runtime watched.
+    fn notice_unseen_death(&mut self, now: Instant) {
+        if self.life.status().is_none_or(|status| status.life != Life::Unborn) {
+            return;
+        }
+        let unaccounted = self.commons.record.agent(&self.member.name, |agent| {
+            Some(agent.started).filter(|n| *n > agent.written_off)
+        });
+        if let Some(incarnation) = unaccounted {
+            let (agent, ending) = (self.member.name.clone(), Ending::HolderDied);
+            self.life.observe(
+                None,
+                Status { incarnation, life: Life::Ended(ending.clone()), output: 0..0 },
+                now,
+            );
+            self.commons.journal.record(Event::Exited { agent, ending });
         }
     }
 
@@ -151,6 +174,11 @@ impl Handler<Process> for Agent {
 
     fn handle(&mut self, process: Process, ctx: &mut Context<Self>) {
         self.inherit_environment(&process);
+        if matches!(process.status.life, Life::Running { .. }) {
+            self.commons
+                .record
+                .edit_agent(&self.member.name, |agent| agent.started = process.status.incarnation);
+        }
         let (agent, incarnation) = (self.member.name.clone(), process.status.incarnation);
         let is_unrecorded =
             || self.commons.record.agent(&agent, |record| incarnation > record.written_off);

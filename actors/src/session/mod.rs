@@ -99,6 +99,11 @@ pub(crate) struct Close;
 #[rtype(result = "()")]
 pub(crate) struct Resize(pub Size);
 
+/// Has the holder keep this environment in place of the last launch's.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub(crate) struct Keep(pub Environment);
+
 /// Keeps the screen current while the answer is held, and signals each change through it.
 #[derive(Message)]
 #[rtype(result = "watch::Receiver<()>")]
@@ -250,6 +255,14 @@ impl Handler<Resize> for Session {
 
     fn handle(&mut self, Resize(size): Resize, _: &mut Context<Self>) {
         self.resize(size);
+    }
+}
+
+impl Handler<Keep> for Session {
+    type Result = ();
+
+    fn handle(&mut self, Keep(environment): Keep, _: &mut Context<Self>) {
+        self.link.send(&Command::Keep(environment));
     }
 }
 

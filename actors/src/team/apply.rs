@@ -1,22 +1,24 @@
 //! `up`: making a team what its spec says, and touching nothing that already is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Context;
 use nbs_runtime::holder::Environment;
 use nbs_runtime::supervisor::{Event as Cue, Goal, Phase};
 
+use super::commands::VERIFICATION;
 use super::record::{Applied, Lull, Standing};
 use super::{Commons, Team};
-use crate::agent::{Reconsider, Stage};
+use crate::agent::{Reconsider, Stage, Wish};
 use crate::events::Event;
 use crate::home::digest;
 use crate::mail::MembersChanged;
 use crate::protocol::{Changes, Refusal};
+use crate::session::Keep;
 use crate::spec::TeamSpec;
 
-/// Each member's first incarnation that this `up` answers for.
+/// The first incarnation of each member that this `up` starts.
 pub type Baseline = HashMap<String, u64>;
 
 impl Commons {
@@ -26,12 +28,13 @@ impl Commons {
         self.record.edit(|record| {
             record.closing = false;
             for agent in record.agents.values_mut() {
-                agent.restarts = 0;
+                (agent.restarts, agent.written_off) = (0, agent.written_off.max(agent.started));
                 if agent.standing != Standing::Stopped {
                     agent.standing = Standing::Wanted;
                 }
             }
         });
+        self.post_goal(&self.spec()).await?;
         self.save_spec(self.spec()).await?;
         self.journal.record(Event::Up);
         Ok(self.baseline())
@@ -60,24 +63,33 @@ impl Commons {
         changes.removed = gone.map(|agent| agent.name.clone()).collect();
 
         let leaving: Vec<_> = changes.removed.iter().filter_map(|name| self.member(name)).collect();
+        // All that can fail comes first: no process may run that the saved spec does not have.
+        self.post_goal(&spec).await?;
+        self.until_known().await;
         self.dismiss(&leaving).await?;
-        let (changed, added) = (changes.restarted.clone(), changes.added.clone());
-        let new = Arc::clone(&spec);
-        let adopt =
-            move |team: &mut Team, ctx: &mut _| team.adopt(new, environment, changed, &added, ctx);
-        let baseline;
-        (changes.restarted, baseline) = self.visit(adopt).await?;
+        self.save_spec(Arc::clone(&spec)).await?;
+        let adopt = move |team: &mut Team, ctx: &mut _| team.adopt(spec, environment, changes, ctx);
+        let adopted = self.visit(adopt).await?;
         self.registry.tell(MembersChanged);
-        self.save_spec(spec).await?;
-        Ok((changes, baseline))
+        self.record.save().await?;
+        Ok(adopted)
     }
 
-    /// Waits for the members to start, and names those that could not.
+    /// Waits for the members to start and to stay, and names those that could not.
     pub async fn until_started(&self, baseline: Baseline) -> Result<Vec<String>, Refusal> {
+        let failed = self.until_settled(baseline.clone()).await?;
+        if baseline.is_empty() || !failed.is_empty() {
+            return Ok(failed);
+        }
+        tokio::time::sleep(VERIFICATION).await;
+        self.until_settled(baseline).await
+    }
+
+    async fn until_settled(&self, baseline: Baseline) -> Result<Vec<String>, Refusal> {
         self.until(move |team| {
             let has_failed = |name: &String| {
                 let row = team.rows.get(name).zip(baseline.get(name));
-                row.is_some_and(|(row, first)| row.failed_start >= *first || row.is_stuck())
+                row.is_some_and(|(row, first)| row.last_failure >= *first || row.is_stuck())
             };
             let names = || team.spec.agents.iter().map(|agent| &agent.name);
             let mut is_any_waiting = false;
@@ -103,9 +115,7 @@ impl Commons {
         self.members().iter().map(|member| (member.name.clone(), first(&member.name))).collect()
     }
 
-    /// The record goes first: it says which processes this spec has outdated.
     async fn save_spec(&self, spec: Arc<TeamSpec>) -> anyhow::Result<()> {
-        self.post_goal(&spec).await?;
         self.record.save().await?;
         let (applied, dir) = (Applied { team: self.id.clone(), spec }, self.dir.clone());
         let save = move || {
@@ -140,47 +150,57 @@ impl Commons {
 }
 
 impl Team {
-    /// Returns those of the `changed` members that restart for it.
     fn adopt(
         &mut self,
         spec: Arc<TeamSpec>,
         environment: Environment,
-        mut changed: Vec<String>,
-        added: &[String],
+        mut changes: Changes,
         ctx: &mut actix::Context<Self>,
-    ) -> (Vec<String>, Baseline) {
-        for name in added {
+    ) -> (Changes, Baseline) {
+        for name in &changes.added {
             self.commons
                 .record
                 .edit_agent(name, |agent| (agent.standing, agent.restarts) = (Standing::Wanted, 0));
         }
-        changed.retain(|name| self.tree.state(name).is_some_and(|(_, goal)| goal != Goal::Stopped));
-        for name in &changed {
-            self.write_off(name);
-        }
-        let outdated: std::collections::HashSet<&String> = changed.iter().collect();
+        let Changes { restarted, started, added, .. } = &mut changes;
+        restarted
+            .retain(|name| self.tree.state(name).is_some_and(|(_, goal)| goal != Goal::Stopped));
+        let outdated: HashSet<&String> = restarted.iter().collect();
         let mut cues: Vec<Cue> = Vec::new();
         for agent in &spec.agents {
             let (name, Some(row)) = (&agent.name, self.rows.get(&agent.name)) else { continue };
             let is_outdated = outdated.contains(name);
             let is_running = row.view.as_ref().is_none_or(|view| view.stage.pid().is_some());
+            let is_cut_off = !is_running && self.commons.environment.lock().is_none();
+            if is_outdated || is_cut_off {
+                self.write_off(name);
+            }
             // One that runs on keeps the environment that it was started with.
             if is_outdated || !is_running {
                 *row.member.environment.lock() = Some(environment.clone());
+                row.member.session.tell(Keep(environment.clone()));
             }
             let is_retried = matches!(
                 self.tree.state(name),
                 Some((Phase::Down, Goal::Failed { .. } | Goal::Restart { .. }))
             );
+            let is_revived =
+                is_cut_off && self.tree.state(name).is_some_and(|(_, goal)| goal.is_to_run());
+            started.extend((!is_outdated && (is_retried || is_revived)).then(|| name.clone()));
             cues.extend(is_outdated.then_some(Cue::Stop(name, Goal::Run)));
             cues.extend((is_outdated || is_retried).then_some(Cue::Start(name)));
+            if is_revived && row.member.wish() != Wish::Unknown {
+                // The incarnation that it waited to start has just been written off.
+                cues.extend([Cue::Stop(name, Goal::Run)]);
+            }
             row.member.agent.tell(Reconsider);
         }
         *self.commons.environment.lock() = Some(environment);
         self.commons.set_spec(Arc::clone(&spec));
-        let baseline = self.commons.baseline();
+        let launched = added.iter().chain(&*restarted).chain(&*started);
+        let baseline = launched.map(|name| (name.clone(), self.next_incarnation(name))).collect();
         self.enrol(&cues, ctx);
-        (changed, baseline)
+        (changes, baseline)
     }
 }
 

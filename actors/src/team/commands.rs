@@ -20,7 +20,7 @@ use crate::session::Close;
 use crate::status::TeamStatus;
 
 /// A replacement must last this long to count as verified.
-const VERIFICATION: Duration = Duration::from_millis(200);
+pub(super) const VERIFICATION: Duration = Duration::from_millis(200);
 /// With a chat whose lock is stuck, `status` still answers.
 const CHAT_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -41,14 +41,14 @@ type Errand = dyn FnOnce(&mut Team, &mut Context<Team>) + Send;
 impl Commons {
     pub async fn status(&self) -> Result<TeamStatus, Refusal> {
         let _ = tokio::time::timeout(CHAT_PATIENCE, self.chat.ask(CaughtUp)).await;
-        // Just after a recovery, the truth is a moment away.
-        let is_known = |team: &Team| team.rows.values().all(|row| row.view.is_some());
-        let _ = tokio::time::timeout(
-            CHAT_PATIENCE,
-            self.until(move |team| is_known(team).then_some(())),
-        )
-        .await;
+        self.until_known().await;
         self.visit(|team, _| team.status()).await
+    }
+
+    /// Just after a recovery, what the holders have is a moment away.
+    pub(super) async fn until_known(&self) {
+        let is_known = |team: &Team| team.rows.values().all(|row| row.view.is_some()).then_some(());
+        let _ = tokio::time::timeout(CHAT_PATIENCE, self.until(is_known)).await;
     }
 
     pub async fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
@@ -80,7 +80,8 @@ impl Commons {
                 matches!(team.tree.state(&name), Some((Phase::Starting | Phase::Up, _)));
             let first =
                 if is_running { team.next_incarnation(&name) } else { team.write_off(&name) };
-            team.step(&[Cue::Start(&name)], ctx);
+            // As a kick, so that it does not wait for the agents before it.
+            team.step((!is_running).then_some(Cue::Kick(&name)).as_slice(), ctx);
             first
         });
         self.verify(&member.name, first.await?).await

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -205,12 +205,12 @@ fn bind_to_home(id: &TeamId, home: &Home) -> anyhow::Result<File> {
     if file.try_lock_exclusive().is_err() {
         let other = io::read_to_string(file)?;
         bail!(
-            "team `{}` is already run from NBS_HOME={other}\nhelp: use that home, or run `nbs-team down` there",
+            "team `{}` is already run from {other}\nhelp: run `nbs-team down` with that home and root",
             id.name
         );
     }
     file.set_len(0)?;
-    file.write_all(home.path().as_os_str().as_bytes())?;
+    write!(file, "NBS_HOME={} with --root {}", home.path().display(), id.root.display())?;
     Ok(file)
 }
 

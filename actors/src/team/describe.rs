@@ -52,6 +52,22 @@ impl Team {
             .alert(Some(name), format!("agent {name} has failed: {}", reason.unwrap_or_default()));
     }
 
+    pub(super) fn announce_giving_up(&self, group: String) {
+        let agents = shape::agents_in(&self.spec.top, &group);
+        for name in &agents {
+            self.commons.record.edit_agent(name, |agent| agent.given_up_by = Some(group.clone()));
+        }
+        let stays_down = |name: &&str| {
+            self.tree
+                .state(name)
+                .is_some_and(|(_, goal)| matches!(goal, Goal::Finished | Goal::Stopped))
+        };
+        if agents.iter().all(stays_down) {
+            self.commons.alert(None, format!("group {group} had too many restarts, and stays down; `nbs-team events` shows them"));
+        }
+        self.commons.journal.record(Event::GaveUp { group });
+    }
+
     pub(super) fn refusal(&self, name: &str, what: &str) -> Refusal {
         let (state, reason) = self.condition(&self.rows[name]);
         let mut text = format!("`{name}` {what}; it is {state}");
@@ -134,12 +150,13 @@ impl Team {
             return (State::Unknown, Some("its holder has not answered yet".into()));
         };
         let last_exit = || {
-            let ending = self
-                .commons
-                .record
-                .agent(name, |agent| Some(agent.last_exit.as_ref()?.ending.to_string()));
-            format!("it {}", ending.unwrap_or("ended".into()))
+            self.commons.record.agent(name, |agent| match (&agent.given_up_by, &agent.last_exit) {
+                (Some(group), _) => format!("its group {group} had too many restarts"),
+                (None, Some(exit)) => format!("it {}", exit.ending),
+                (None, None) => "it was stopped for a sibling".into(),
+            })
         };
+        let has_environment = || self.commons.environment.lock().is_some();
         let time = |at| shape::wall_time(at).strftime("%H:%M:%SZ");
         let is_paused = || self.commons.record.read(|record| record.paused);
         let (state, reason) = match (&view.stage, phase, goal) {
@@ -172,7 +189,7 @@ impl Team {
             (_, _, Goal::Finished) => {
                 (State::Stopped, format!("{}, and earns no restart", last_exit()))
             }
-            (Stage::NoEnvironment, ..) => {
+            (Stage::NoEnvironment | Stage::Absent, ..) if !has_environment() => {
                 (State::Stopped, "no copy of its environment is left; run `nbs-team up`".into())
             }
             (_, _, Goal::Held(_) | Goal::Restart { .. }) if is_paused() => {

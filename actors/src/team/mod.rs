@@ -57,10 +57,10 @@ struct Row {
     /// `None` until its agent actor has reported.
     view: Option<View>,
     has_new_view: bool,
-    /// The last incarnation that was ready, that ended unasked, and that ended before it was ready.
+    /// The last incarnation that was ready, that ended unasked, and that failed so.
     last_ready: u64,
     last_crash: u64,
-    failed_start: u64,
+    last_failure: u64,
     /// What the event stream last said.
     announced: Option<(State, Option<String>)>,
     /// When it said so.
@@ -165,9 +165,13 @@ impl Team {
         match effect {
             Effect::Start(name) => self.run(&name, Cause::Request),
             Effect::Restart(name) => self.run(&name, Cause::Failure),
-            Effect::Stop(name) => self.rows[&name].halt(None),
+            Effect::Stop(name) => {
+                // A new runtime must not take the exit that we ask for as one of its own.
+                self.write_off(&name);
+                self.rows[&name].halt(None);
+            }
             Effect::Failed(name) => self.announce_failure(&name),
-            Effect::GaveUp(group) => self.commons.journal.record(Event::GaveUp { group }),
+            Effect::GaveUp(group) => self.announce_giving_up(group),
         }
     }
 
@@ -176,6 +180,7 @@ impl Team {
         let is_interrupted = std::mem::take(&mut row.is_kicked) || cause == Cause::Failure;
         let (incarnation, restarts) = self.commons.record.edit_agent(name, |agent| {
             agent.restarts += u32::from(cause == Cause::Failure);
+            agent.given_up_by = None;
             agent.owed = is_interrupted.then_some(Note::Restarted).or(agent.owed);
             (agent.written_off + 1, agent.restarts)
         });
@@ -240,8 +245,10 @@ impl Team {
                 });
                 if matches!(view.wish, Wish::Run { .. }) {
                     row.last_crash = view.incarnation;
-                    *(if *was_ready { &mut row.last_ready } else { &mut row.failed_start }) =
-                        view.incarnation;
+                    row.last_ready = view.incarnation;
+                    if !(*was_ready && view.stage.is_success()) {
+                        row.last_failure = view.incarnation;
+                    }
                 }
                 // It may have ended while no runtime watched, so the tree hears that it ran.
                 let is_unknown = matches!(self.tree.state(name), Some((Phase::Down, Goal::Run)));
@@ -273,7 +280,7 @@ impl Row {
             has_new_view: false,
             last_ready: 0,
             last_crash: 0,
-            failed_start: 0,
+            last_failure: 0,
             announced: None,
             since: clock::now(),
             settled: None,
@@ -324,12 +331,14 @@ impl Handler<Report> for Team {
     type Result = ();
 
     fn handle(&mut self, Report { agent, view }: Report, ctx: &mut Context<Self>) {
+        // The next report is a moment away, and a step now would have the disk compete with it.
+        let is_launching = view.stage == Stage::Launching;
         let news = self.interpret(&agent, &view);
         self.news.extend(news.iter().map(|news| (agent.clone(), *news)));
         if let Some(row) = self.rows.get_mut(&agent) {
             (row.view, row.has_new_view) = (Some(view), true);
         }
-        if !std::mem::replace(&mut self.is_step_due, true) {
+        if !is_launching && !std::mem::replace(&mut self.is_step_due, true) {
             ctx.notify(Step);
         }
     }

@@ -51,6 +51,10 @@ pub struct AgentRecord {
     pub standing: Standing,
     /// Incarnations up to this one have been dealt with. One that still runs is replaced.
     pub written_off: u64,
+    /// The last incarnation that was seen running.
+    pub started: u64,
+    /// The group whose giving up stopped it.
+    pub given_up_by: Option<String>,
     pub restarts: u32,
     pub last_exit: Option<PastExit>,
     pub conversation: Option<Conversation>,

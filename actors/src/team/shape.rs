@@ -28,6 +28,17 @@ pub fn outline(group: &GroupSpec) -> Branch {
     }
 }
 
+/// The agents below the group of this name.
+pub fn agents_in<'a>(top: &'a GroupSpec, name: &str) -> Vec<&'a str> {
+    let below = top.children.iter().flat_map(|child| match child {
+        ChildSpec::Agent(agent) => Vec::from_iter((top.name == name).then_some(agent.as_str())),
+        ChildSpec::Group(group) => {
+            agents_in(group, if top.name == name { &group.name } else { name })
+        }
+    });
+    below.collect()
+}
+
 impl Standing {
     pub(super) fn of(goal: Goal) -> Self {
         match goal {

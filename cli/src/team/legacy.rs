@@ -11,7 +11,7 @@ use nbs_actors::protocol::{AgentRequest, Memory, Request, Response, TeamRequest}
 use nbs_actors::status::{AgentStatus, State};
 use nbs_store::text::printable;
 
-use crate::client::{self, Team, project_root};
+use crate::client::{self, Team, known_root};
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 
@@ -237,7 +237,8 @@ impl Named {
 
 /// A team that has never been up is a team that is down.
 fn find(tag: &str, root: &Path) -> Result<Team, Failure> {
-    let (home, root) = (Home::from_environment()?, project_root(Some(root))?);
+    let home = Home::from_environment()?;
+    let root = known_root(&home, Some(root))?;
     if tag.is_empty() || tag.contains('/') {
         return Err(Failure::new(
             INVALID,

@@ -36,8 +36,8 @@ enum Action {
     Init(init::Init),
     /// Check a spec without running it
     Validate {
-        #[arg(default_value = up::DEFAULT_SPEC)]
-        spec: PathBuf,
+        /// The team's spec [default: team.toml in the project]
+        spec: Option<PathBuf>,
     },
     /// Start the team, or apply the edits to its spec
     Up(up::Up),
@@ -91,7 +91,7 @@ impl Run for Command {
         let Self { action, selector } = self;
         match action {
             Action::Init(init) => init.run(&selector),
-            Action::Validate { spec } => up::validate(&spec, &selector),
+            Action::Validate { spec } => up::validate(spec.as_deref(), &selector),
             Action::Up(up) => up.run(&selector),
             Action::Status { json, tree } => status(&selector.find()?, json, tree),
             Action::Kick { agent, fresh } => {

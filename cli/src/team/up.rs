@@ -34,8 +34,7 @@ pub struct Up {
 
 impl Up {
     pub fn run(self, selector: &Selector) -> Outcome {
-        let in_project = || selector.root.clone().unwrap_or_default().join(DEFAULT_SPEC);
-        let (id, spec) = load(&self.spec.unwrap_or_else(in_project), selector)?;
+        let (id, spec) = load(self.spec.as_deref(), selector)?;
         let team = Team { home: Home::from_environment()?, id };
         // From before the start, so that an early Ctrl-C also takes the team down.
         let stops = self.foreground.then(|| Signals::new(&[SIGINT, SIGTERM])).transpose()?;
@@ -52,6 +51,17 @@ impl Up {
             return Err(anyhow!("the runtime did not answer with the team").into());
         };
         write!(io::stdout(), "{}{}", describe(&changes), table::table(&status))?;
+        let others = team
+            .home
+            .teams_in(&team.id.root)
+            .into_iter()
+            .filter(|id| *id != team.id && team.home.team(id).is_up());
+        for TeamId { name, .. } in others {
+            writeln!(
+                io::stdout(),
+                "\nTeam {name} is up in this project too; `nbs-team down --team {name}` stops it."
+            )?;
+        }
         if !not_started.is_empty() {
             let failure = Failure::from(start_failure(&status, &not_started));
             if stops.is_none() {
@@ -69,21 +79,37 @@ impl Up {
     }
 }
 
-pub fn validate(path: &Path, selector: &Selector) -> Outcome {
+pub fn validate(path: Option<&Path>, selector: &Selector) -> Outcome {
     let (_, spec) = load(path, selector)?;
     let names: Vec<&str> = spec.agents.iter().map(|agent| agent.name.as_str()).collect();
     writeln!(
         io::stdout(),
         "{} is valid: team {}, with {}.",
-        path.display(),
+        path.unwrap_or(DEFAULT_SPEC.as_ref()).display(),
         spec.name,
         names.join(", ")
     )?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn load(path: &Path, selector: &Selector) -> Result<(TeamId, TeamSpec), Failure> {
-    let root = project_root(selector.root.as_deref())?;
+/// From inside a project that has a team, a spec that is not below here is for that project.
+fn enclosing_project(spec: &Path) -> Option<PathBuf> {
+    let (home, here) = (Home::from_environment().ok()?, project_root(None).ok()?);
+    if spec.canonicalize().is_ok_and(|spec| spec.starts_with(&here)) {
+        return None;
+    }
+    here.ancestors()
+        .find(|root| !home.teams_in(root).is_empty())
+        .filter(|root| *root != here)
+        .map(Path::to_owned)
+}
+
+fn load(path: Option<&Path>, selector: &Selector) -> Result<(TeamId, TeamSpec), Failure> {
+    let named =
+        selector.root.clone().or_else(|| enclosing_project(path.unwrap_or(DEFAULT_SPEC.as_ref())));
+    let root = project_root(named.as_deref())?;
+    let in_project = named.unwrap_or_default().join(DEFAULT_SPEC);
+    let path = path.unwrap_or(&in_project);
     let spec = spec::load(path, &root).map_err(|error| Failure::new(INVALID, error))?;
     let mistake = match &selector.team {
         _ if root.to_str().is_none() => {
@@ -101,8 +127,9 @@ fn load(path: &Path, selector: &Selector) -> Result<(TeamId, TeamSpec), Failure>
     Err(Failure::new(INVALID, mistake))
 }
 
-fn describe(Changes { was_up, added, removed, restarted }: &Changes) -> String {
-    let lists = [("Added", added), ("Removed", removed), ("Restarted", restarted)];
+fn describe(Changes { was_up, added, removed, restarted, started }: &Changes) -> String {
+    let lists =
+        [("Added", added), ("Removed", removed), ("Restarted", restarted), ("Started", started)];
     let changed = lists.iter().filter(|(_, names)| !names.is_empty());
     let text: String =
         changed.map(|(verb, names)| format!("{verb} {}.\n", names.join(", "))).collect();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 use rustix::process::{WaitOptions, wait};
 
 use super::protocol::{Ending, Life};
@@ -41,7 +41,7 @@ impl Incarnation {
                 if !grace.is_zero() {
                     terminate(|signal| killpg(self.child, signal));
                 }
-                let told = HashSet::from([self.child]);
+                let told = HashSet::new();
                 self.mode = Mode::Terminating { until: now + grace, told };
             }
             Mode::Terminating { until, .. } => *until = (*until).min(now + grace),
@@ -64,9 +64,10 @@ impl Incarnation {
         match &mut self.mode {
             Mode::Running if self.ending.is_none() => None,
             Mode::Terminating { until, told } if now < *until => {
-                // What the child leaves behind shares the rest of its grace.
+                // What the child leaves behind shares the rest of its grace. Its group has had TERM.
                 let orphans = self.ending.iter().flat_map(|_| linux::own_children());
-                for orphan in orphans.filter(|&orphan| told.insert(orphan)) {
+                let is_apart = |orphan: &Pid| getpgid(Some(*orphan)) != Ok(self.child);
+                for orphan in orphans.filter(is_apart).filter(|&orphan| told.insert(orphan)) {
                     terminate(|signal| kill(orphan, signal));
                 }
                 None
@@ -90,7 +91,13 @@ impl Incarnation {
     /// Says whether any child is left.
     fn reap(&mut self) -> bool {
         loop {
-            match wait(WaitOptions::NOHANG) {
+            match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                // There is no shell to bring it back from Ctrl-Z.
+                Ok(Some((pid, status))) if status.stopped() => {
+                    if status.stopping_signal() == Some(libc::SIGTSTP) {
+                        let _ = killpg(Pid::from_raw(pid.as_raw_pid()), Signal::SIGCONT);
+                    }
+                }
                 Ok(Some((pid, status))) if pid.as_raw_pid() == self.child.as_raw() => {
                     let code = status.exit_status().map(Ending::Code);
                     let signal = status.terminating_signal().unwrap_or(libc::SIGKILL);

@@ -142,6 +142,7 @@ impl<'a> Holder<'a> {
             match command {
                 Command::Spawn { incarnation, launch } => self.spawn(incarnation, launch),
                 Command::Stop { grace } => self.stop(grace, now),
+                Command::Keep(environment) => self.environment = Some(environment),
                 Command::Quit => self.quit(now),
                 Command::Input(input) => {
                     let typed = self.type_in(input);

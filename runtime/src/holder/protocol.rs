@@ -35,6 +35,8 @@ pub enum Command {
     Watch {
         offset: u64,
     },
+    /// Replaces the environment that is kept for the next daemon.
+    Keep(Environment),
     /// Kills what is left, and exits.
     Quit,
 }

@@ -41,6 +41,9 @@ impl Terminal {
             .write(true)
             .custom_flags(OFlag::O_NOCTTY.bits())
             .open(path)?;
+        // If the child led the session, its exit would hang up on all that it had started, and a
+        // program behind a wrapper script would get no time to shut down.
+        linux::take_terminal(&tty)?;
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).current_dir(&launch.cwd);
         command.env_clear().envs(launch.environment.iter());
@@ -51,7 +54,7 @@ impl Terminal {
             };
         }
         command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty);
-        let child = linux::in_new_session(&mut command, linux::Terminal::StandardInput).spawn()?;
+        let child = linux::set_apart(&mut command, linux::Apart::Foreground).spawn()?;
         Ok(Pid::from_raw(child.id() as i32))
     }
 

@@ -11,8 +11,8 @@ pub use inotify::DirWatch;
 pub(crate) use inotify::{Notice, Notifier, WatchId};
 pub use process::raise_file_limit;
 pub(crate) use process::{
-    Side, Terminal, adopt_orphans, descriptor_of, fork, fork_sibling, in_new_session, leave_fork,
-    own_program, set_name,
+    Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
+    set_apart, set_name, take_terminal,
 };
 pub(crate) use procfs::{await_exit, kill_marked, own_children};
 pub use procfs::{children_of, command_line, parent_of};

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -24,11 +24,13 @@ pub enum Side {
     Child,
 }
 
-/// What controls a new session.
+/// What sets a new process apart from us.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Terminal {
-    None,
-    StandardInput,
+pub enum Apart {
+    /// A session of its own, with no terminal.
+    Session,
+    /// The foreground process group of our terminal, which is its standard input.
+    Foreground,
 }
 
 /// Only for a process with one thread.
@@ -57,14 +59,18 @@ pub fn leave_fork(code: i32) -> ! {
     signal_hook::low_level::exit(code)
 }
 
-/// Has the command start in a session of its own, with none of our descriptors, signal settings
-/// or raised limits.
-pub fn in_new_session(command: &mut Command, terminal: Terminal) -> &mut Command {
+/// Has the command start with none of our descriptors, signal settings or raised limits.
+pub fn set_apart(command: &mut Command, apart: Apart) -> &mut Command {
     let file_limit = FILE_LIMIT.get().copied();
     let prepare = move || {
-        unistd::setsid()?;
-        if terminal == Terminal::StandardInput {
-            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+        match apart {
+            Apart::Session => _ = unistd::setsid()?,
+            Apart::Foreground => {
+                unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
+                // Until it is in the foreground, asking to be would stop it.
+                SigSet::from(Signal::SIGTTOU).thread_block()?;
+                unistd::tcsetpgrp(rustix::stdio::stdin(), unistd::getpid())?;
+            }
         }
         for each in Signal::iterator() {
             // SAFETY: the default disposition runs none of our code. KILL and STOP refuse it.
@@ -80,6 +86,17 @@ pub fn in_new_session(command: &mut Command, terminal: Terminal) -> &mut Command
     };
     // SAFETY: `prepare` makes system calls only; it neither allocates nor locks.
     unsafe { command.pre_exec(prepare) }
+}
+
+/// Makes this the controlling terminal of the session that we lead, in place of any other.
+pub fn take_terminal(tty: &File) -> io::Result<()> {
+    // Giving one up sends a hang-up to its foreground group, which may be ours.
+    SigSet::from(Signal::SIGHUP).thread_block()?;
+    if let Ok(old) = File::open("/dev/tty") {
+        // SAFETY: the descriptor is open, and this request takes no argument.
+        unsafe { libc::ioctl(old.as_raw_fd(), libc::TIOCNOTTY) };
+    }
+    Ok(rustix::process::ioctl_tiocsctty(tty)?)
 }
 
 /// Takes as many open files as we may. Processes that we start get the limit that we had.

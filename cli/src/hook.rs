@@ -55,10 +55,13 @@ fn relay() -> Outcome {
 fn print_answer_to(request: AgentRequest) -> Result<bool, Failure> {
     let (team, agent) = Team::own()?;
     let mut call = team.call_agent(&agent, request)?;
-    let Response::HookOutput(output) = call.receive()?? else { return Ok(false) };
-    writeln!(io::stdout(), "{}", output.trim_end())?;
-    call.send(&())?;
-    Ok(true)
+    let mut has_printed = false;
+    while let Response::HookOutput(output) = call.receive()?? {
+        writeln!(io::stdout(), "{}", output.trim_end())?;
+        call.send(&())?;
+        has_printed = true;
+    }
+    Ok(has_printed)
 }
 
 fn await_wake() -> Result<ExitCode, Failure> {

@@ -3,16 +3,22 @@
 mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(debug_assertions)]
+mod toy;
 
 mod attach;
 mod bus;
 mod chaos;
 mod chat;
 mod commands;
+#[cfg(debug_assertions)]
+mod described;
 mod hygiene;
 mod legacy;
 mod mcp;
 mod notices;
+#[cfg(debug_assertions)]
+mod oversight;
 mod ownership;
 #[cfg(debug_assertions)]
 mod panics;
@@ -21,3 +27,5 @@ mod recovery;
 mod socket;
 mod supervision;
 mod up;
+#[cfg(debug_assertions)]
+mod waking;

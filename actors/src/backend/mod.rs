@@ -4,6 +4,7 @@ mod briefing;
 mod claude;
 mod codex;
 mod command;
+mod described;
 mod harmless;
 
 use std::ffi::OsString;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use nbs_runtime::holder::Environment;
+
+pub use described::UNREAD_BRIEFING;
 
 use crate::home::TeamId;
 use crate::protocol::Verdict;
@@ -211,7 +214,10 @@ pub enum Answer<'a> {
 pub fn of(program: &Program) -> Arc<dyn Backend> {
     match program {
         Program::Command(words) => Arc::new(command::Command(words.clone())),
-        Program::Assistant(spec) => match spec.cli {
+        Program::Assistant(spec) => match &spec.cli {
+            Cli::Described(cli) => {
+                Arc::new(described::Described { cli: Arc::clone(cli), spec: spec.clone() })
+            }
             Cli::Claude => Arc::new(claude::Claude(spec.clone())),
             Cli::Codex => Arc::new(codex::Codex(spec.clone())),
         },
@@ -229,7 +235,8 @@ impl Program {
     pub fn backend_name(&self) -> &str {
         match self {
             Self::Command(_) => "command",
-            Self::Assistant(spec) => match spec.cli {
+            Self::Assistant(spec) => match &spec.cli {
+                Cli::Described(cli) => &cli.name,
                 Cli::Claude => "claude",
                 Cli::Codex => "codex",
             },

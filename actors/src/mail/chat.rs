@@ -9,9 +9,10 @@ use tokio::sync::oneshot;
 
 use super::tally::{Post, Tally};
 use super::{Look, MembersChanged, Urgency};
+use crate::backend;
 use crate::events::Event;
 use crate::home::REMAKE_AFTER;
-use crate::sidecar::{Encourage, PostScreen, Reconsider};
+use crate::sidecar::{Encourage, PostScreen, Posted, Reconsider};
 use crate::team::record::Lull;
 use crate::team::{Commons, Member};
 
@@ -89,19 +90,24 @@ impl ChatActor {
     }
 
     fn act_on(&self, post: &Post, listeners: &[Arc<Member>]) {
-        let follows_work =
-            self.commons.member(&post.name).is_some_and(|sender| sender.take_work_done());
         for member in listeners {
             if post.mentions(&member.name, MentionKind::Query) {
                 member
                     .sidecar
                     .tell(PostScreen { chat: self.chat.clone(), asker: post.name.clone() });
             }
-            if follows_work
-                && (post.mentions.is_empty() || post.urgency_for(&member.name) == Urgency::Now)
-            {
-                member.sidecar.tell(Encourage);
+        }
+        let readers = listeners.iter().filter(|member| {
+            post.mentions.is_empty() || post.urgency_for(&member.name) == Urgency::Now
+        });
+        match self.commons.member(&post.name) {
+            Some(sender) if !backend::of(&sender.spec().process.program).has_hooks() => {
+                sender.sidecar.tell(Posted(readers.cloned().collect()))
             }
+            Some(sender) if sender.take_work_done() => {
+                readers.for_each(|reader| reader.sidecar.tell(Encourage))
+            }
+            _ => {}
         }
         if post.sender.is_person() && self.commons.record.read(|record| record.lull != Lull::None) {
             self.commons.record.change(|record| record.lull = Lull::None);

@@ -10,7 +10,7 @@ use crate::clock;
 use crate::protocol::{Explanation, Refusal, Verdict};
 use crate::session::{Refused, Screen, Type, snapshot};
 use crate::sidecar::Explain;
-use crate::spec::{AgentSpec, Permissions, TeamSpec};
+use crate::spec::{AgentSpec, Cli, Description, Permissions, TeamSpec};
 use crate::team::record::Note;
 use crate::team::{Commons, Member};
 
@@ -110,6 +110,13 @@ pub fn check_not_wider(
             permissions_of(agent) <= ceiling,
             "an agent may not widen the permissions of `{name}`\n{HELP}"
         );
+        if let Some((new, old)) = description_of(agent).zip(before.and_then(description_of)) {
+            ensure!(
+                (&new.ask, &new.auto) == (&old.ask, &old.auto),
+                "an agent may not change the permission arguments of `{}`\n{HELP}",
+                old.name
+            );
+        }
         let old_budget = before.and_then(|before| before.care.token_budget);
         ensure!(
             !is_raised(agent.care.token_budget, old_budget),
@@ -117,6 +124,13 @@ pub fn check_not_wider(
         );
     }
     Ok(())
+}
+
+fn description_of(agent: &AgentSpec) -> Option<&Description> {
+    match &agent.process.program.assistant()?.cli {
+        Cli::Described(description) => Some(description),
+        _ => None,
+    }
 }
 
 pub fn permissions_of(agent: &AgentSpec) -> Permissions {

@@ -110,6 +110,8 @@ impl Handler<Type> for Session {
     type Result = ResponseFuture<Result<(), Refused>>;
 
     fn handle(&mut self, Type { bytes, check }: Type, _: &mut Context<Self>) -> Self::Result {
+        let bytes =
+            self.follower.as_ref().map_or(&*bytes, |seen| seen.screen.as_typed(&bytes)).into();
         match self.permit(check) {
             Ok(checked_to) => self.write(bytes, checked_to),
             Err(refused) => Box::pin(std::future::ready(Err(refused))),

@@ -113,6 +113,30 @@ impl Screen {
         self.term.mode().contains(TermMode::SHOW_CURSOR)
     }
 
+    /// The text before and after the cursor, with the rows that the terminal wrapped on the way
+    /// to it. Spaces before it are kept.
+    pub fn around_cursor(&self) -> (String, String) {
+        let (grid, (row, column)) = (self.term.grid(), self.cursor());
+        let cells = |row: usize| grid[Line(row as i32)].into_iter();
+        let wraps = |row: &usize| cells(*row).any(|cell| cell.flags.contains(Flags::WRAPLINE));
+        let first = (0..row).rfind(|row| !wraps(row)).map_or(0, |row| row + 1);
+        let count =
+            (row - first) * grid.columns() + column + usize::from(grid.cursor.input_needs_wrap);
+        let (mut before, mut after) = (String::new(), String::new());
+        for (index, cell) in (first..=row).flat_map(cells).enumerate() {
+            if !cell.flags.contains(Flags::WIDE_CHAR_SPACER) {
+                push_text(if index < count { &mut before } else { &mut after }, cell);
+            }
+        }
+        (before, after.trim_end().into())
+    }
+
+    /// As a terminal does, leaves the marks around a paste out unless the program asked for them.
+    pub fn as_typed<'a>(&self, keys: &'a [u8]) -> &'a [u8] {
+        let pasted = keys.strip_prefix(b"\x1b[200~").and_then(|it| it.strip_suffix(b"\x1b[201~"));
+        pasted.filter(|_| !self.term.mode().contains(TermMode::BRACKETED_PASTE)).unwrap_or(keys)
+    }
+
     pub fn rows(&self) -> usize {
         self.term.screen_lines()
     }

@@ -110,10 +110,15 @@ pub async fn serve_fetch(
     member: &Arc<Member>,
     caller: &mut Caller<Control>,
 ) -> anyhow::Result<()> {
-    // Its tools are out of our sight, so each fetch counts as a reply and nothing as work.
-    if !backend::of(&member.spec().process.program).has_hooks() {
-        commons.record.change_agent(&member.name, |agent| agent.brake.talked());
-        member.reconsider();
+    let briefing = member.dir.join(backend::UNREAD_BRIEFING);
+    if let Ok(text) = std::fs::read_to_string(&briefing) {
+        print(caller, text).await?;
+        let _ = std::fs::remove_file(briefing);
+    }
+    if let Some(hold) = commons.hold(member) {
+        let text =
+            format!("[nbs] Your mail is held: {hold}. End your turn; you will be told of it.\n");
+        return Ok(print(caller, text).await?);
     }
     deliver(commons, member, caller, str::to_owned).await?;
     member.sidecar.tell(Hooked::Prompt);

@@ -9,6 +9,7 @@ pub mod envelope;
 mod hook;
 mod meter;
 mod minder;
+mod traces;
 mod turns;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -25,6 +26,8 @@ pub use brake::Brake;
 use courier::{Action, Courier, Event as Cue, Facts, Prompt};
 pub use hook::{serve_fetch, serve_hook};
 use minder::Minder;
+pub use traces::Posted;
+use traces::Traces;
 
 use crate::backend::{Activity, Backend, Input, Reading};
 use crate::clock;
@@ -45,6 +48,7 @@ pub struct Sidecar {
     member: Arc<Member>,
     courier: Courier,
     minder: Minder,
+    traces: Traces,
     outlook: Option<Outlook>,
     /// Since when there has been anything to wake it for.
     waiting_since: Option<Instant>,
@@ -113,6 +117,7 @@ impl Sidecar {
             member,
             courier: Courier::default(),
             minder: Minder::default(),
+            traces: Traces::default(),
             outlook: None,
             waiting_since: None,
             has_reported: false,
@@ -294,7 +299,7 @@ impl Handler<Hooked> for Sidecar {
 
     fn handle(&mut self, hooked: Hooked, ctx: &mut Context<Self>) {
         match hooked {
-            Hooked::Prompt => self.waiting_since = None,
+            Hooked::Prompt => (self.waiting_since, self.traces.fetched_at) = (None, clock::now()),
             Hooked::Tool => self.minder.used_a_tool(clock::now()),
             Hooked::Halt => self.courier.demand_interrupt(),
         }

@@ -1,15 +1,20 @@
 //! One agent's keys, laid over `[defaults]` and checked against the machine.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use nbs_runtime::supervisor::Restart;
 use toml::Spanned;
 
+use super::backends::{Backend, Backends};
 use super::document::{AgentKeys, IntensityKeys, Key, Named, RecoveryKeys, Strings, given};
 use super::error::{Fault, Faults};
 use super::host::Host;
-use super::{AgentSpec, AssistantSpec, Care, Cli, ProcessSpec, Program, Recovery, roles};
+use super::{
+    AgentSpec, AssistantSpec, Care, Cli, Description, Permissions, ProcessSpec, Program, Recovery,
+    roles,
+};
 
 const DEFAULT_RECOVERY: Recovery = Recovery {
     restart: Restart::Permanent,
@@ -21,8 +26,9 @@ const DEFAULT_RECOVERY: Recovery = Recovery {
 };
 const DEFAULT_SHUTDOWN: Duration = Duration::from_secs(5);
 
-fn executable(cli: &Cli) -> &'static str {
+fn executable(cli: &Cli) -> &str {
     match cli {
+        Cli::Described(description) => &description.command[0],
         Cli::Claude => "claude",
         Cli::Codex => "codex",
     }
@@ -59,7 +65,7 @@ pub struct Agent<'a> {
 
 /// What an agent runs, as written.
 enum Kind<'a> {
-    Assistant(&'a Spanned<Cli>),
+    Assistant(&'a Spanned<String>),
     Command(&'a Strings),
 }
 
@@ -67,6 +73,7 @@ impl<'a> Agent<'a> {
     pub fn check(
         &self,
         after: Vec<String>,
+        backends: &Backends,
         host: &mut Host,
         faults: &mut Faults,
     ) -> Option<AgentSpec> {
@@ -76,7 +83,7 @@ impl<'a> Agent<'a> {
         let own = &self.own.keys;
         Some(AgentSpec {
             name: self.own.name.get_ref().clone(),
-            process: self.process(&kind, host, faults)?,
+            process: self.process(&kind, backends, host, faults)?,
             recovery: Recovery::of_defaults(self.defaults)
                 .with_intensity(&own.intensity)
                 .with(&own.recovery),
@@ -141,23 +148,69 @@ impl<'a> Agent<'a> {
         }
     }
 
-    fn process(&self, kind: &Kind, host: &mut Host, faults: &mut Faults) -> Option<ProcessSpec> {
+    /// What the agent is to be started with is never passed over, even if it is a default.
+    fn check_is_able(&self, cli: &Description, name: &Spanned<String>, faults: &mut Faults) {
+        let permissions = self.value(|keys| &keys.permissions).unwrap_or_default();
+        let mode = if permissions == Permissions::Auto { "auto" } else { "dangerous" };
+        for (key, place, is_described) in [
+            (
+                mode,
+                self.key(|keys| &keys.permissions).map(Spanned::span),
+                cli.mode(permissions).is_some(),
+            ),
+            ("model", self.key(|keys| &keys.model).map(Spanned::span), cli.model.is_some()),
+            ("prompt", self.key(|keys| &keys.prompt).map(Spanned::span), cli.prompt.is_some()),
+        ] {
+            if let (Some(place), false) = (place, is_described) {
+                faults.add(
+                    Fault::at(place, format!("this backend has no arguments for `{key}`"))
+                        .related(name.span(), "described here")
+                        .help(format!(
+                            "add `{key} = [...]` to its table, or do not ask this of it"
+                        )),
+                );
+            }
+        }
+        let needs_its_files = |(key, _): &(&str, _)| {
+            matches!(*key, "trust_project" | "stall_timeout" | "token_budget")
+        };
+        for (key, span) in self.own.keys.assistant_only().filter(needs_its_files) {
+            let fault = Fault::at(span, format!("`{key}` does not apply to a described backend"));
+            faults.add(fault.help("remove it: it needs the CLI's own files, which we cannot read"));
+        }
+    }
+
+    fn process(
+        &self,
+        kind: &Kind,
+        backends: &Backends,
+        host: &mut Host,
+        faults: &mut Faults,
+    ) -> Option<ProcessSpec> {
         let env: BTreeMap<_, _> = [self.defaults, &self.own.keys]
             .into_iter()
             .filter_map(|keys| given(&keys.env))
             .flatten()
             .collect();
         let cwd = faults.keep(host.directory(self.key(|keys| &keys.cwd)));
-        let mut find = |name| faults.keep(host.program(name, env.get("PATH"), cwd.as_ref()?));
+        let mut find = |name: &_, faults: &mut Faults| {
+            faults.keep(host.program(name, env.get("PATH"), cwd.as_ref()?))
+        };
         let program = match kind {
             Kind::Command(words) => {
-                Program::Command([vec![find(&words[0])?], unspanned(&words[1..])].concat())
+                Program::Command([vec![find(&words[0], faults)?], unspanned(&words[1..])].concat())
             }
-            Kind::Assistant(cli) => {
-                let name = Spanned::new(cli.span(), executable(cli.get_ref()).to_owned());
-                let found = find(&name);
-                let assistant = faults.keep(self.assistant(cli.get_ref(), host));
-                Program::Assistant(found.and(assistant)?)
+            Kind::Assistant(name) => {
+                let Backend { cli, table } = backends.find(name, faults)?;
+                let command = table.and_then(|table| table.keys.command.as_ref());
+                let place = command.map_or(name.span(), |words| words.get_ref()[0].span());
+                let found = find(&Spanned::new(place, executable(cli).to_owned()), faults);
+                let mut assistant = faults.keep(self.assistant(cli, host))?;
+                if let (Cli::Described(description), Some(table)) = (&mut assistant.cli, table) {
+                    self.check_is_able(description, &table.name, faults);
+                    Arc::make_mut(description).command[0] = found.clone()?;
+                }
+                Program::Assistant(found.and(Some(assistant))?)
             }
         };
         let args =

@@ -12,9 +12,9 @@ use toml::de::DeTable;
 use super::error::{Fault, Faults, Span};
 use super::table::{Schema, Table};
 use super::value::Value;
-use super::{Cli, MAX_AGENTS, Permissions, Wake};
+use super::{Cli, Description, MAX_AGENTS, Pattern, Permissions, Wake};
 
-const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude), ("codex", Cli::Codex)];
+pub const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude), ("codex", Cli::Codex)];
 const PERMISSIONS: &[(&str, Permissions)] = &[
     ("ask", Permissions::Ask),
     ("auto", Permissions::Auto),
@@ -33,6 +33,8 @@ const STRATEGIES: &[(&str, Strategy)] = &[
     ("rest_for_one", Strategy::RestForOne),
 ];
 
+const UNLIMITED: &str = "put no limit on restarts";
+
 /// A key that may be left out.
 pub type Key<T> = Option<Spanned<T>>;
 pub type Strings = Vec<Spanned<String>>;
@@ -47,6 +49,7 @@ pub struct Document {
     pub defaults: AgentKeys,
     pub agents: Vec<Named<AgentKeys>>,
     pub groups: Vec<Named<GroupKeys>>,
+    pub backends: Vec<Named<BackendKeys>>,
 }
 
 pub struct Named<T> {
@@ -72,9 +75,11 @@ impl TeamKeys {
             name: table.get("name", Value::text),
             goal: table.get("goal", Value::text),
             operator: table.get("operator", Value::text),
-            token_budget: table.get("token_budget", Value::count),
+            token_budget: table.get("token_budget", Value::budget),
             on_attention: table.get("on_attention", Value::command),
-            nudge_after: table.get("nudge_after", Value::duration),
+            nudge_after: table.get("nudge_after", |value| {
+                value.positive_duration("leave the team no time to answer")
+            }),
             strategy: table.get("strategy", |value| value.choice(STRATEGIES)),
             intensity: IntensityKeys::read(table),
         }
@@ -83,7 +88,7 @@ impl TeamKeys {
 
 #[derive(Default)]
 pub struct AgentKeys {
-    pub backend: Key<Cli>,
+    pub backend: Key<String>,
     pub command: Key<Strings>,
     pub args: Key<Strings>,
     pub env: Key<BTreeMap<String, String>>,
@@ -108,7 +113,7 @@ pub struct AgentKeys {
 impl AgentKeys {
     fn read(table: &mut Table) -> Self {
         Self {
-            backend: table.get("backend", |value| value.choice(BACKENDS)),
+            backend: table.get("backend", Value::text),
             command: table.get("command", Value::command),
             args: table.get("args", Value::strings),
             env: table.get("env", Value::environment),
@@ -120,8 +125,10 @@ impl AgentKeys {
             trust_project: table.get("trust_project", Value::boolean),
             wake: table.get("wake", |value| value.choice(WAKES)),
             batch: table.get("batch", Value::duration),
-            stall_timeout: table.get("stall_timeout", Value::positive_duration),
-            token_budget: table.get("token_budget", Value::count),
+            stall_timeout: table.get("stall_timeout", |value| {
+                value.positive_duration("interrupt every turn at once")
+            }),
+            token_budget: table.get("token_budget", Value::budget),
             notify: table.get("notify", Value::boolean),
             group: table.get("group", Value::text),
             after: table.get("after", Value::strings),
@@ -146,6 +153,40 @@ impl AgentKeys {
         ]
         .into_iter()
         .filter_map(|(key, span)| Some((key, span?)))
+    }
+}
+
+pub struct BackendKeys {
+    pub command: Key<Strings>,
+    pub start: Key<Strings>,
+    pub resume: Key<Strings>,
+    pub prompt: Key<Strings>,
+    pub model: Key<Strings>,
+    pub briefing: Key<Strings>,
+    pub ask: Key<Strings>,
+    pub auto: Key<Strings>,
+    pub dangerous: Key<Strings>,
+    pub idle: Key<Pattern>,
+    pub busy: Key<Pattern>,
+    pub blocked: Key<Pattern>,
+}
+
+impl BackendKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            command: table.get("command", |value| value.command().and(value.arguments(None))),
+            start: table.get("start", |value| value.arguments(Some(Description::ID))),
+            resume: table.get("resume", |value| value.arguments(Some(Description::ID))),
+            prompt: table.get("prompt", |value| value.arguments_with(Description::PROMPT)),
+            model: table.get("model", |value| value.arguments_with(Description::MODEL)),
+            briefing: table.get("briefing", |value| value.arguments_with(Description::FILE)),
+            ask: table.get("ask", |value| value.arguments(None)),
+            auto: table.get("auto", |value| value.arguments(None)),
+            dangerous: table.get("dangerous", |value| value.arguments(None)),
+            idle: table.get("idle", |value| value.pattern(Pattern::whole)),
+            busy: table.get("busy", |value| value.pattern(Pattern::within_lines)),
+            blocked: table.get("blocked", |value| value.pattern(Pattern::within_lines)),
+        }
     }
 }
 
@@ -179,7 +220,7 @@ impl IntensityKeys {
     fn read(table: &mut Table) -> Self {
         Self {
             max_restarts: table.get("max_restarts", Value::count),
-            period: table.get("period", Value::positive_duration),
+            period: table.get("period", |value| value.positive_duration(UNLIMITED)),
         }
     }
 }
@@ -197,7 +238,7 @@ impl RecoveryKeys {
         Self {
             restart: table.get("restart", |value| value.choice(RESTARTS)),
             backoff: table.get("backoff", Value::duration),
-            cool_off: table.get("cool_off", Value::positive_duration),
+            cool_off: table.get("cool_off", |value| value.positive_duration(UNLIMITED)),
             escalate: table.get("escalate", Value::boolean),
         }
     }
@@ -218,6 +259,9 @@ impl Document {
                 Schema::of("[[group]]", |table| {
                     (table.value("name").is_some(), GroupKeys::read(table))
                 }),
+                Schema::of("[[backend]]", |table| {
+                    (table.value("name").is_some(), BackendKeys::read(table))
+                }),
             ],
         };
         let document = Self {
@@ -225,6 +269,7 @@ impl Document {
             defaults: file.single("defaults", AgentKeys::read).unwrap_or_default(),
             agents: file.repeated("agent", AgentKeys::read),
             groups: file.repeated("group", GroupKeys::read),
+            backends: file.repeated("backend", BackendKeys::read),
         };
         file.top.finish("at the top level", &file.schemas);
         if let Some(extra) = document.agents.get(MAX_AGENTS) {
@@ -237,7 +282,7 @@ impl Document {
 
 struct File<'a> {
     top: Table<'a>,
-    schemas: [Schema; 4],
+    schemas: [Schema; 5],
 }
 
 impl File<'_> {
@@ -276,13 +321,16 @@ fn syntax_fault(source: &str, error: &toml::de::Error) -> Fault {
     let line = source[start..before.len() + after.find('\n').unwrap_or(after.len())].trim();
     let fault = Fault::at(span, format!("invalid TOML: {}", error.message()));
     match line {
-        "[agent]" | "[group]" | "[[agent]]" | "[[group]]" => {
+        "[agent]" | "[group]" | "[backend]" | "[[agent]]" | "[[group]]" | "[[backend]]" => {
             let key = line.trim_matches(['[', ']']);
             fault.help(format!("write `[[{key}]]`, with double brackets, above every {key}"))
         }
         _ if line.contains(['“', '”', '‘', '’']) => fault.help("use straight quotes"),
         _ if line.contains('\u{a0}') => fault.help("replace the no-break spaces with plain ones"),
         _ if line.contains('\r') => fault.help("save the file with LF or CRLF line ends"),
+        _ if line.contains('\\') && error.message().contains("escape") => {
+            fault.help("put text with backslashes, such as a regex, in 'single quotes'")
+        }
         _ if line.starts_with("```") => fault.help("remove the Markdown fence around the spec"),
         _ => fault,
     }

@@ -5,6 +5,8 @@
 //! misspelt key is not also reported as a missing one.
 
 mod agent;
+mod backends;
+mod description;
 mod document;
 mod error;
 mod graph;
@@ -24,6 +26,7 @@ pub mod wording;
 
 use std::path::Path;
 
+pub use description::{Description, Pattern};
 use document::Document;
 pub use error::SpecError;
 use error::{Fault, Faults};

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use nbs_runtime::supervisor::{Intensity, Restart, Strategy};
 use serde::{Deserialize, Serialize};
+
+use super::Description;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TeamSpec {
@@ -144,6 +147,7 @@ pub struct AssistantSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cli {
+    Described(Arc<Description>),
     Claude,
     Codex,
 }

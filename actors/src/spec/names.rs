@@ -134,7 +134,7 @@ fn check_handle(name: &Spanned<String>) -> Result<(), Fault> {
 }
 
 /// Names become file names and arguments, so none may look like a path or an option.
-fn check_spelling(name: &Spanned<String>, punctuation: &str) -> Result<(), Fault> {
+pub fn check_spelling(name: &Spanned<String>, punctuation: &str) -> Result<(), Fault> {
     let text = name.get_ref();
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
     let problem = match text.chars().find(|&c| !is_allowed(c)) {

@@ -5,13 +5,16 @@ use std::time::Duration;
 use nbs_runtime::supervisor::{Intensity, Restart};
 
 use super::agent::{Agent, unspanned};
+use super::backends::Backends;
 use super::document::{Document, IntensityKeys, given};
 use super::error::{Fault, Faults, MAX_FAULTS};
 use super::host::Host;
 use super::names::{self, Names, Node};
 use super::order::Order;
 use super::tree::Tree;
-use super::{AgentSpec, ChildSpec, GroupSpec, MAX_EXPANDED_BYTES, Program, Recovery, TeamSpec};
+use super::{
+    AgentSpec, ChildSpec, Cli, GroupSpec, MAX_EXPANDED_BYTES, Program, Recovery, TeamSpec,
+};
 
 const DEFAULT_NUDGE_AFTER: Duration = Duration::from_mins(10);
 
@@ -70,10 +73,12 @@ fn check_agents(
 ) -> Vec<AgentSpec> {
     let mut agents = Vec::new();
     let mut bytes = 0;
+    let backends = Backends::check(document, faults);
     for (index, own) in document.agents.iter().enumerate() {
         let after = order.into_iter().flat_map(|order| order.after(index));
         let after: Vec<_> = after.map(|agent| document.agents[agent].name.to_string()).collect();
-        let agent = Agent { own, defaults: &document.defaults }.check(after, host, faults);
+        let agent =
+            Agent { own, defaults: &document.defaults }.check(after, &backends, host, faults);
         match agent {
             Some(agent) => {
                 bytes += size(&agent);
@@ -102,8 +107,13 @@ fn size(agent: &AgentSpec) -> usize {
         Program::Command(words) => words.iter().collect(),
         Program::Assistant(it) => it.role.iter().chain(&it.model).collect::<Vec<_>>(),
     };
+    let described = process.program.assistant().and_then(|it| match &it.cli {
+        Cli::Described(description) => Some(description.strings()),
+        _ => None,
+    });
     let env = process.env.iter().flat_map(|(name, value)| [name, value]);
     let strings = env.chain(program).chain(&process.args).chain(&agent.after).chain(&agent.prompt);
+    let strings = strings.map(String::as_str).chain(described.into_iter().flatten());
     strings.map(|text| size_of::<String>() + text.len()).sum()
 }
 

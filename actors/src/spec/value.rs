@@ -7,9 +7,9 @@ use jiff::SpanRelativeTo;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::MAX_TEXT_BYTES;
 use super::error::{Fault, Span};
 use super::wording::{self, quoted};
+use super::{Description, MAX_TEXT_BYTES, Pattern};
 
 /// Longer times are slips, and could overflow a deadline.
 const MAX_DURATION_DAYS: u64 = 365;
@@ -74,6 +74,14 @@ impl<'a> Value<'a> {
         })
     }
 
+    pub fn budget(self) -> Result<u64, Fault> {
+        let help = "write a number of tokens, such as 2_000_000, or remove the key for no limit";
+        match self.count().map_err(|fault| fault.help(help))? {
+            0 => Err(self.fault("is zero, which would allow no work").help(help)),
+            tokens => Ok(tokens),
+        }
+    }
+
     pub fn choice<T: Clone>(self, choices: &[(&str, T)]) -> Result<T, Fault> {
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
         let Some(word) = self.toml.get_ref().as_str() else {
@@ -115,11 +123,11 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// For times that limit restarts, where zero would let a crash loop spin.
-    pub fn positive_duration(self) -> Result<Duration, Fault> {
+    /// `harm` is what zero would do.
+    pub fn positive_duration(self, harm: &str) -> Result<Duration, Fault> {
         match self.duration()? {
             Duration::ZERO => Err(self
-                .fault("is zero, which would put no limit on restarts")
+                .fault(&format!("is zero, which would {harm}"))
                 .help(r#"write a longer time, such as "1m""#)),
             duration => Ok(duration),
         }
@@ -139,11 +147,52 @@ impl<'a> Value<'a> {
     pub fn command(self) -> Result<Vec<Spanned<String>>, Fault> {
         let words = self.strings()?;
         if words.first().is_none_or(|program| program.get_ref().is_empty()) {
-            return Err(self
-                .fault("names no program")
-                .help(r#"write the program and its arguments: `command = ["cargo", "test"]`"#));
+            return Err(self.fault("names no program").help(format!(
+                r#"write the program and its arguments: `{} = ["program", "argument"]`"#,
+                self.key
+            )));
         }
         Ok(words)
+    }
+
+    /// Strings with no placeholder but this one.
+    pub fn arguments(self, allowed: Option<&str>) -> Result<Vec<Spanned<String>>, Fault> {
+        let words = self.strings()?;
+        for stray in Description::PLACEHOLDERS.into_iter().filter(|it| Some(*it) != allowed) {
+            if let Some(word) = words.iter().find(|word| word.get_ref().contains(stray)) {
+                let message = format!("`{stray}` is not filled in within `{}`", self.key);
+                return Err(Fault::at(word.span(), message).help(
+                    "`start` and `resume` take `{id}`, `prompt` `{prompt}`, `model` `{model}` and `briefing` `{file}`",
+                ));
+            }
+        }
+        Ok(words)
+    }
+
+    /// Strings with this placeholder and no other.
+    pub fn arguments_with(self, placeholder: &str) -> Result<Vec<Spanned<String>>, Fault> {
+        let words = self.arguments(Some(placeholder))?;
+        if !words.iter().any(|word| word.get_ref().contains(placeholder)) {
+            let help = format!(r#"say where it goes, as in `["--{}", "{placeholder}"]`"#, self.key);
+            return Err(self.fault(&format!("has no `{placeholder}`")).help(help));
+        }
+        Ok(words)
+    }
+
+    pub fn pattern(
+        self,
+        compile: fn(&str) -> Result<Pattern, regex_lite::Error>,
+    ) -> Result<Pattern, Fault> {
+        let pattern = compile(&self.text()?).map_err(|error| {
+            self.fault(&format!("is not a valid regex: {error}"))
+                .help(r"put `\` before any of `()[]{}.*+?|^$\` that stands for itself")
+        })?;
+        if pattern.0.is_match("") {
+            return Err(self
+                .fault("matches a blank screen")
+                .help("make it need some text that the CLI shows in this state"));
+        }
+        Ok(pattern)
     }
 
     pub fn environment(self) -> Result<BTreeMap<String, String>, Fault> {
@@ -180,7 +229,7 @@ impl<'a> Value<'a> {
 
     /// The array that someone who wrote one string probably meant.
     fn as_array(self, text: &str) -> String {
-        let is_command = self.key == "command";
+        let is_command = matches!(self.key, "command" | "on_attention");
         let words = match shlex::split(text) {
             Some(words) if !is_command => {
                 words.iter().map(|word| word.trim_end_matches(',').to_owned()).collect()

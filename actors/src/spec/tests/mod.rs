@@ -1,6 +1,7 @@
 //! Specs are loaded from a real directory, in an environment of the test's own.
 
 mod accepted;
+mod assistants;
 mod limits;
 mod refused;
 

@@ -3,7 +3,7 @@ use crate::spec::load;
 
 /// Each spec has exactly one fault, and its report has both pieces of text.
 #[track_caller]
-fn check(project: &Project, cases: &[(&str, &str, &str)]) {
+pub fn check(project: &Project, cases: &[(&str, &str, &str)]) {
     let wrong: Vec<_> = cases
         .iter()
         .map(|case| (case, project.refuse(spec(case.0))))

@@ -59,6 +59,15 @@ fn other_talk_is_batched() {
 }
 
 #[test]
+fn mail_that_waits_out_a_long_batch_is_not_reported() {
+    let team = TestTeam::of_toys(&(toy("a", "batch = '1h'") + MATE));
+    team.post("mate", "aside");
+    team.advance_clock(Duration::from_mins(61));
+    assert_has(&team.turn("a", 1), &["> aside"]);
+    assert_eq!(team.alerts(), [""; 0]);
+}
+
+#[test]
 fn with_wake_mentions_other_talk_only_comes_along() {
     let team = beside_a_quick_one("wake = 'mentions'");
     for nth in 1..=2 {

@@ -6,7 +6,7 @@ use nbs_store::bus::{Event as BusEvent, Priority};
 
 use super::Sidecar;
 use super::courier::Prompt;
-use crate::backend::{Activity, Input};
+use crate::backend::{self, Activity, Input};
 use crate::clock;
 use crate::mail::{Inbox, Urgency};
 use crate::spec::Wake;
@@ -19,17 +19,27 @@ const PATIENCE: Duration = Duration::from_mins(10);
 impl Sidecar {
     /// When the agent should be woken, if there is anything to wake it for.
     pub(super) fn due(&mut self, inbox: &Inbox, now: Instant) -> Option<Instant> {
+        let Some(delay) = self.delay(inbox) else {
+            (self.waiting_since, self.has_reported) = (None, false);
+            return None;
+        };
+        let due = *self.waiting_since.get_or_insert(now) + delay;
+        let outage = self.commons.record.agent(&self.member.name, |agent| agent.outage);
+        let retry_at = outage.map(|outage| outage.retry_at).filter(|at| *at > clock::wall());
+        Some(retry_at.map_or(due, |at| due.max(clock::instant_of(at))))
+    }
+
+    /// How long its mail is meant to wait, if there is any to wake it for.
+    fn delay(&self, inbox: &Inbox) -> Option<Duration> {
         let (spec, name) = (self.member.spec(), &self.member.name);
-        let is_assistant = spec.process.program.assistant().is_some();
-        let (is_owed, bus, brake, outage) = self.commons.record.agent(name, |agent| {
+        let (is_owed, bus, brake) = self.commons.record.agent(name, |agent| {
             (
                 agent.owed.is_some(),
                 untold(inbox, name, &agent.bus).map(urgency_of).max(),
                 agent.brake,
-                agent.outage,
             )
         });
-        let delay = if is_assistant {
+        if spec.process.program.assistant().is_some() {
             let mail = inbox.chats.values().map(|mail| mail.urgency);
             match (mail.chain(bus).chain(is_owed.then_some(Urgency::Now)).max(), spec.care.wake) {
                 (Some(Urgency::Now), Wake::All | Wake::Mentions) => Some(brake.delay()),
@@ -40,29 +50,25 @@ impl Sidecar {
             // A line costs a plain command nothing, so it gets one for every message.
             let has_mail = inbox.unread() > 0 && self.announced != Some(inbox.arrivals);
             (spec.notify && (has_mail || bus.is_some())).then_some(Duration::ZERO)
-        };
-        let Some(delay) = delay else {
-            (self.waiting_since, self.has_reported) = (None, false);
-            return None;
-        };
-        let due = *self.waiting_since.get_or_insert(now) + delay;
-        let retry_at = outage.map(|outage| outage.retry_at).filter(|at| *at > clock::wall());
-        Some(retry_at.map_or(due, |at| due.max(clock::instant_of(at))))
+        }
     }
 
     /// Nothing but the operator may leave an agent silently deaf. Says when to look again.
-    pub(super) fn report_if_deaf(&mut self, now: Instant) -> Option<Instant> {
-        let at = self.waiting_since.filter(|_| !self.has_reported)? + PATIENCE;
+    pub(super) fn report_if_deaf(&mut self, inbox: &Inbox, now: Instant) -> Option<Instant> {
         let name = &self.member.name;
-        // The operator did these, or has been told of them.
+        // The operator did these, or has been told of them, so their time does not count.
         let is_known = |agent: &AgentRecord| {
             agent.is_announced_blocked
                 || matches!(agent.standing, Standing::Stopped | Standing::Failed { .. })
         };
-        if self.commons.hold(&self.member).is_some() || self.commons.record.agent(name, is_known) {
-            self.waiting_since = Some(now);
-            return None;
+        let is_excused =
+            self.commons.hold(&self.member).is_some() || self.commons.record.agent(name, is_known);
+        if std::mem::replace(&mut self.is_excused, is_excused) || is_excused {
+            self.excused_until = now;
         }
+        let due = self.waiting_since.filter(|_| !self.has_reported && !is_excused)?
+            + self.delay(inbox)?;
+        let at = due.max(self.excused_until) + PATIENCE;
         if at > now {
             return Some(at);
         }
@@ -104,6 +110,9 @@ impl Sidecar {
             }
             (Activity::Running, _) => return None,
             _ if spec.care.wake == Wake::Never => "it is set never to be woken".into(),
+            (Activity::Working, _) if !backend::of(&spec.process.program).has_hooks() => {
+                "it is in a turn, and is told of mail when that ends".into()
+            }
             (Activity::Working | Activity::Retrying(_), _) => {
                 "it is in a turn, and gets mail between tool calls".into()
             }
@@ -118,7 +127,7 @@ impl Sidecar {
                 "its input box holds a person's draft".into()
             }
             _ if self.courier.failures() > 0 => {
-                format!("{} wakes in a row were not confirmed by its hook", self.courier.failures())
+                format!("{} wakes in a row did not make it take its mail", self.courier.failures())
             }
             _ if !brake.delay().is_zero() => {
                 format!("it has only been replying, so it is slowed by {:?}", brake.delay())

@@ -53,6 +53,9 @@ pub struct Sidecar {
     /// Since when there has been anything to wake it for.
     waiting_since: Option<Instant>,
     has_reported: bool,
+    /// The operator knows why it gets no mail.
+    is_excused: bool,
+    excused_until: Instant,
     was_refused: bool,
     /// The inbox's arrivals when a plain command was last told of them.
     announced: Option<u64>,
@@ -121,6 +124,8 @@ impl Sidecar {
             outlook: None,
             waiting_since: None,
             has_reported: false,
+            is_excused: false,
+            excused_until: clock::now(),
             was_refused: false,
             announced: None,
             interrupts: BTreeMap::new(),
@@ -141,10 +146,13 @@ impl Sidecar {
             has_bell: !self.bells.is_empty(),
         };
         if let Some(action) = self.courier.step(facts, now) {
-            self.perform(action, inbox, ctx);
+            self.perform(action, inbox.clone(), ctx);
         }
-        let deadlines =
-            [self.courier.deadline(facts, now), self.mind(now, ctx), self.report_if_deaf(now)];
+        let deadlines = [
+            self.courier.deadline(facts, now),
+            self.mind(now, ctx),
+            self.report_if_deaf(&inbox, now),
+        ];
         let deadline = deadlines.into_iter().flatten().min().map(clock::for_timer);
         self.alarm.set(deadline, ctx, |this, ctx| this.step(None, ctx));
     }

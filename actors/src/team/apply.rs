@@ -196,6 +196,8 @@ impl Team {
             row.member.agent.tell(Reconsider);
         }
         *self.commons.environment.lock() = Some(environment);
+        // A new goal is yet to be posted, so the time before it is no lull.
+        self.quiet_since = crate::clock::now();
         self.commons.set_spec(Arc::clone(&spec));
         let launched = added.iter().chain(&*restarted).chain(&*started);
         let baseline = launched.map(|name| (name.clone(), self.next_incarnation(name))).collect();

@@ -248,11 +248,14 @@ fn prompt_of(reading: &Reading) -> Prompt {
     }
 }
 
-/// A narrow window may have wrapped it.
+/// A narrow window may have wrapped it, and a CLI that was slow to show it may have got it again.
 fn is_notice(text: &str) -> bool {
-    [NOTICE, FETCH_NOTICE]
-        .iter()
-        .any(|notice| text.split_whitespace().eq(notice.split_whitespace()))
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let repeats = |notice: &str| {
+        let notice: Vec<&str> = notice.split_whitespace().collect();
+        words.chunks(notice.len()).all(|chunk| chunk == notice)
+    };
+    !words.is_empty() && [NOTICE, FETCH_NOTICE].into_iter().any(repeats)
 }
 
 impl Actor for Sidecar {
@@ -355,5 +358,18 @@ impl Handler<PostScreen> for Sidecar {
                 format!("session output for {}:\n{}{addressee}", member.name, defused(&screen));
             commons.post(chat, SIDECAR_HANDLE.parse().expect("it is a plain word"), text);
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_notices_are_ours_to_submit() {
+        assert!(is_notice(&format!("{NOTICE}\n  {NOTICE} ")));
+        for draft in ["", "[nbs] You have", &format!("{NOTICE} x"), &format!("x {NOTICE}")] {
+            assert!(!is_notice(draft), "{draft}");
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::support::{NBS, Terminal, poll};
 macro_rules! for_each_cli {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
-            for_each_cli!(@ $test: claude);
+            for_each_cli!(@ $test: claude, codex);
         }
     )*};
     (@ $test:ident: $($cli:ident),*) => {$(
@@ -254,7 +254,7 @@ fn stops_answering_for_ever(sandbox: &Sandbox, cli: &str) -> Result<()> {
             team.advance_clock(Duration::from_secs(if is_resting { 20 } else { 0 }));
             (is_held() || team.chat().matches(" thanks ").count() > replies).then_some(())
         })
-        .expect("they neither went on nor were held");
+        .unwrap_or_else(|| panic!("they neither went on nor were held\n{}", team.diagnosis()));
         if is_held() {
             break;
         }

@@ -6,6 +6,7 @@
 //! ```
 
 mod claude;
+mod codex;
 mod each;
 mod harness;
 mod mcp;

@@ -13,6 +13,7 @@ use super::{Hooked, is_notice, meter};
 use crate::agent::Wish;
 use crate::backend::{self, Answer, Hook, Moment, Tool};
 use crate::events::Event;
+use crate::mail::Mail;
 use crate::protocol::{Control, Response};
 use crate::team::record::{Conversation, Note};
 use crate::team::{Commons, Hold, Member};
@@ -201,7 +202,13 @@ async fn deliver(
     for (chat, messages) in parcel.messages {
         let Some(&last) = messages.last() else { continue };
         let (is_own, handle) = (chat.path() == commons.id.chat().path(), member.handle.clone());
+        let path = chat.path().to_owned();
         commons.mail_lane.run(move || chat.offer(&handle, last + 1)).await?;
+        // A short turn could end, and be woken for the same mail, before the chat is counted again.
+        if let Some(mail) = member.inbox.lock().chats.get_mut(&path).filter(|it| it.end <= last + 1)
+        {
+            *mail = Mail::default();
+        }
         if is_own {
             commons.journal.record(Event::Delivered { agent: member.name.clone(), messages });
         }

@@ -134,6 +134,17 @@ fn mail_given_to_a_turn_that_died_is_given_again() {
 }
 
 #[test]
+fn a_turn_that_never_looks_busy_still_counts() {
+    let team = TestTeam::for_toys();
+    team.up(&toy_spec(&toy("a", "")).replace("^thinking$", "never shown"));
+    team.say("sam", "hello");
+    team.turn("a", 1);
+    team.crash("a");
+    let turn = team.turn("a", 2);
+    assert!(!turn.contains("hello") && !turn.contains(BRIEFING), "{turn}");
+}
+
+#[test]
 fn a_failed_resume_is_retried_and_then_a_fresh_start_is_announced() {
     let (team, id) = established("backoff = '0s'");
     team.write(".lost", "");

@@ -119,7 +119,8 @@ fn bus_events_wake_by_priority_and_are_told_once() {
     }
     publish(&team, ".nbs/events", "flood", "high");
     team.turn("a", 3);
-    assert_eq!(team.output("a").matches("] Bus event").count(), 4);
+    let output = team.output("a");
+    assert_eq!(output.matches("] Bus event").count(), 4, "{output}");
 }
 
 #[test]

@@ -314,6 +314,14 @@ impl Handler<Hooked> for Sidecar {
             Hooked::Tool => self.minder.used_a_tool(clock::now()),
             Hooked::Halt => self.courier.demand_interrupt(),
         }
+        // One that takes its mail is in a turn, even if its screen does not say so.
+        if let (Hooked::Prompt, Some(Outlook { reading: Some(reading), backend, .. })) =
+            (&hooked, &self.outlook)
+            && reading.activity == Activity::Silent
+            && !backend.has_hooks()
+        {
+            self.follow_turn(&Activity::Working, ctx);
+        }
         self.step(matches!(hooked, Hooked::Prompt).then_some(Cue::Heard), ctx);
     }
 }

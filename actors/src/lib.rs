@@ -26,6 +26,7 @@ mod sidecar;
 pub mod spec;
 pub mod status;
 mod team;
+pub mod toolbox;
 
 pub use mail::Sender;
 pub use sidecar::envelope::Envelope;

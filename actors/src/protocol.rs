@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::home::TeamId;
 use crate::session::Frame;
-use crate::spec::TeamSpec;
+use crate::spec::{Party, TeamSpec};
 use crate::status::{AgentStatus, TeamStatus};
 
 pub struct Control;
@@ -25,6 +25,13 @@ pub enum Request {
         spec: Box<TeamSpec>,
         environment: Environment,
         by: Author,
+    },
+    /// Answered by `Up`. A guest that could not start has left again by then.
+    Join(Box<Join>),
+    /// Stops a guest and takes it out of its team, as happens unasked once it earns no restart.
+    Leave {
+        team: TeamId,
+        guest: String,
     },
     Team(TeamId, TeamRequest),
     Agent {
@@ -47,6 +54,18 @@ pub enum Request {
         agent: String,
         actor: String,
     },
+}
+
+/// Adds a guest to a team, which comes up for it if need be.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Join {
+    pub team: TeamId,
+    pub party: Party,
+    /// One to resume, in place of a new one.
+    pub conversation: Option<String>,
+    /// For the guest alone, in a team that is up.
+    pub environment: Environment,
+    pub by: Author,
 }
 
 /// Each is answered by `Done` once it is carried out, except where it says otherwise.
@@ -169,10 +188,11 @@ impl Request {
     pub fn is_repeatable(&self) -> bool {
         !matches!(
             self,
-            Self::Agent {
-                request: AgentRequest::Kick(Memory::Fresh) | AgentRequest::Answer { .. },
-                ..
-            }
+            Self::Join(_)
+                | Self::Agent {
+                    request: AgentRequest::Kick(Memory::Fresh) | AgentRequest::Answer { .. },
+                    ..
+                }
         )
     }
 }

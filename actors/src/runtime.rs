@@ -1,19 +1,19 @@
 //! The runtime process: the root of the tree.
 
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use actix::Actor;
 use nbs_runtime::control::Server;
 use nbs_runtime::daemon::Daemon;
-use nbs_runtime::site::{Site, create_private_dir};
+use nbs_runtime::site::Site;
 use nbs_runtime::supervisor::{Child, Strategy, Supervisor};
 
 use crate::home::Home;
 use crate::service::{Service, Teams};
 use crate::team::ACTOR_BUDGET;
+use crate::toolbox;
 
 /// Supervises until there is nothing left to, then exits. `tool_names` are what agents can call
 /// `program` by.
@@ -27,8 +27,9 @@ pub fn run<'a>(
     let site = home.site(program);
     let daemon = Daemon::inherit(site.clone())?;
     log_to(site.clone());
-    link_tools(&home.tools(), &site.program, tool_names)
-        .unwrap_or_else(|error| tracing::error!("cannot link the tools: {error}"));
+    if let Err(error) = toolbox::fill(&home.tools(), &site.program, tool_names, |_| true) {
+        tracing::error!("{error:#}");
+    }
 
     actix::System::new().block_on(async {
         let teams = Teams::recover(home, daemon.clone());
@@ -56,21 +57,4 @@ fn log_to(site: Site) {
         site.open_diagnostics().map_or(Box::new(std::io::sink()), |file| Box::new(file))
     };
     tracing_subscriber::fmt().with_target(false).with_writer(open).init();
-}
-
-fn link_tools<'a>(
-    dir: &Path,
-    program: &Path,
-    names: impl Iterator<Item = &'a str>,
-) -> std::io::Result<()> {
-    create_private_dir(dir)?;
-    for name in names.chain(["nbs"]) {
-        let (link, new) = (dir.join(name), dir.join(".new"));
-        if !fs::read_link(&link).is_ok_and(|target| target == program) {
-            // By rename, since agents may be calling it.
-            let _ = fs::remove_file(&new);
-            symlink(program, &new).and_then(|()| fs::rename(&new, &link))?;
-        }
-    }
-    Ok(())
 }

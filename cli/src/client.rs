@@ -118,7 +118,7 @@ impl Team {
     }
 
     /// No runtime is started just to say that a team is down.
-    fn ensure_up(&self) -> Result<(), Refusal> {
+    pub fn ensure_up(&self) -> Result<(), Refusal> {
         if self.dir().is_up() { Ok(()) } else { Err(Refusal::NotUp(self.id.name.clone())) }
     }
 }

@@ -43,6 +43,11 @@ const TOOLS: &[Tool] = &[
     tool::<legacy::Kill>("nbs-team-kill"),
     tool::<legacy::Kick>("nbs-kick-agent"),
     tool::<legacy::RestartSidecars>("nbs-sidecar-restart"),
+    tool::<crate::guest::Claude>("nbs-claude"),
+    tool::<crate::guest::Sidecar>("nbs-sidecar"),
+    tool::<crate::session_end::SessionEnd>("nbs-chat-session-end"),
+    tool::<crate::session_end::Resume>("nbs-chat-resume"),
+    tool::<crate::setup::Command>("nbs-setup"),
     tool::<crate::hook::Mail>("nbs-mail"),
     tool::<crate::mcp::Command>("nbs-mcp"),
     tool::<crate::hook::Command>("nbs-hook"),
@@ -55,11 +60,7 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
             return Ok(ExitCode::SUCCESS);
         }
         [program, flag, home] if flag == RUNTIME_FLAG => {
-            nbs_actors::runtime::run(
-                &Home::at(home),
-                program.into(),
-                TOOLS.iter().map(|tool| tool.name),
-            )?;
+            nbs_actors::runtime::run(&Home::at(home), program.into(), names())?;
             return Ok(ExitCode::SUCCESS);
         }
         _ => {}
@@ -84,6 +85,10 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
             (tool.run)(args)
         }
     }
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    TOOLS.iter().map(|tool| tool.name)
 }
 
 fn find(name: &str) -> Option<&'static Tool> {

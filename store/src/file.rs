@@ -69,7 +69,8 @@ pub(crate) fn remove(path: &Path) -> Result<(), Error> {
     if_present(fs::remove_file(path)).map(drop).doing("remove", path)
 }
 
-pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+/// A file that is not there gives `None`, and no error.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

@@ -13,6 +13,7 @@ mod chat;
 mod commands;
 #[cfg(debug_assertions)]
 mod described;
+mod guests;
 mod hygiene;
 mod legacy;
 mod mcp;
@@ -24,6 +25,8 @@ mod ownership;
 mod panics;
 mod posting;
 mod recovery;
+mod session_end;
+mod setup;
 mod socket;
 mod supervision;
 mod up;

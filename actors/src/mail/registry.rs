@@ -164,7 +164,7 @@ fn further_sources(id: &TeamId, member: &Member) -> BTreeSet<Source> {
             .filter_map(|line| line.split_once(':'))
             .filter_map(|(kind, path)| Source::new(kind, path, &id.root))
             .collect(),
-        None => chats_beside(&id.chat()).map(Source::Chat).collect(),
+        None => id.chat().neighbours().take(MAX_SOURCES).map(Source::Chat).collect(),
     };
     // The files are named by agent alone, and another team may have one of this name.
     sources.retain(
@@ -203,15 +203,6 @@ fn further_sources(id: &TeamId, member: &Member) -> BTreeSet<Source> {
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.trim_start_matches('\u{feff}').lines().map(str::trim)
-}
-
-fn chats_beside(chat: &Chat) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_live_chat = |path: &PathBuf| {
-        path.to_str()
-            .is_some_and(|path| path.ends_with(".chat") && !path.ends_with("-archive.chat"))
-    };
-    let entries = fs::read_dir(chat.path().with_file_name("")).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(is_live_chat).take(MAX_SOURCES)
 }
 
 impl Actor for Registry {

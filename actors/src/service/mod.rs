@@ -1,6 +1,7 @@
 //! What the runtime does for each request on its control socket.
 
 mod attach;
+mod guests;
 mod oversight;
 #[cfg(debug_assertions)]
 mod panic;
@@ -57,6 +58,10 @@ impl Service {
                     oversight::check_not_wider(&spec, teams.last_spec(&team).as_deref(), own)?;
                 }
                 teams.up(team, Arc::from(spec), environment).await
+            }
+            Request::Join(join) => teams.join(*join).await,
+            Request::Leave { team, guest } => {
+                teams.leave(&team, &guest).await.map(|()| Response::Done)
             }
             Request::Team(team, request) => {
                 match request {

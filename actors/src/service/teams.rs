@@ -16,7 +16,7 @@ use crate::home::{Home, TeamDir, TeamId};
 use crate::protocol::{Changes, Refusal, Response};
 use crate::spec::TeamSpec;
 use crate::team::record::Applied;
-use crate::team::{Commons, Manner};
+use crate::team::{Baseline, Commons, Manner};
 
 pub struct Teams {
     home: Home,
@@ -65,24 +65,16 @@ impl Teams {
         environment: Environment,
     ) -> Result<Response, Refusal> {
         let turn = self.take_turn(&id).await;
-        if let Some(closing) =
-            self.get(&id).ok().filter(|team| team.record.read(|record| record.closing))
-        {
-            self.close(&closing).await?;
-        }
-        let (commons, changes, baseline) = match self.get(&id) {
-            Ok(commons) => {
+        let (commons, changes, baseline) = match self.staying(&id).await? {
+            Some(commons) => {
                 commons.bind().context("the team is left as it was")?;
+                let spec = commons.spec().guests_added_to(spec)?;
                 let (changes, baseline) = commons.apply(spec, environment).await?;
                 (commons, changes, baseline)
             }
-            Err(_) => {
-                let commons =
-                    Commons::open(self.home.clone(), self.daemon.clone(), id.clone(), spec)?;
-                commons.bind()?;
-                let baseline = commons.prepare(environment).await?;
-                self.open.lock().insert(id, Arc::clone(&commons));
-                self.root.ask(AddChildren(vec![commons.as_child()])).await?;
+            None => {
+                let commons = self.claim(id, spec)?;
+                let baseline = self.start(&commons, environment).await?;
                 (commons, Changes::default(), baseline)
             }
         };
@@ -103,7 +95,34 @@ impl Teams {
         self.close(&commons).await
     }
 
-    async fn close(&self, commons: &Commons) -> Result<(), Refusal> {
+    /// The team, if it is up. One that was going down is seen to its end first.
+    pub(super) async fn staying(&self, id: &TeamId) -> Result<Option<Arc<Commons>>, Refusal> {
+        match self.get(id) {
+            Ok(team) if team.record.read(|record| record.closing) => {
+                self.close(&team).await.map(|()| None)
+            }
+            team => Ok(team.ok()),
+        }
+    }
+
+    /// Opens a team that is down, and starts nothing.
+    pub(super) fn claim(&self, id: TeamId, spec: Arc<TeamSpec>) -> anyhow::Result<Arc<Commons>> {
+        let commons = Commons::open(self.home.clone(), self.daemon.clone(), id, spec)?;
+        commons.bind().map(|()| commons)
+    }
+
+    pub(super) async fn start(
+        &self,
+        commons: &Arc<Commons>,
+        environment: Environment,
+    ) -> Result<Baseline, Refusal> {
+        let baseline = commons.prepare(environment).await?;
+        self.open.lock().insert(commons.id.clone(), Arc::clone(commons));
+        self.root.ask(AddChildren(vec![commons.as_child()])).await?;
+        Ok(baseline)
+    }
+
+    pub(super) async fn close(&self, commons: &Commons) -> Result<(), Refusal> {
         commons.close().await?;
         self.open.lock().remove(&commons.id);
         self.root.ask(RemoveChild(commons.child_name())).await?;
@@ -111,7 +130,7 @@ impl Teams {
         Ok(())
     }
 
-    async fn take_turn(&self, id: &TeamId) -> tokio::sync::OwnedMutexGuard<()> {
+    pub(super) async fn take_turn(&self, id: &TeamId) -> tokio::sync::OwnedMutexGuard<()> {
         let turn = Arc::clone(self.turns.lock().entry(id.clone()).or_default());
         turn.lock_owned().await
     }
@@ -125,6 +144,7 @@ impl Teams {
         commons.bind().unwrap_or_else(|error| tracing::warn!("{error:#}"));
         commons.journal.record(Event::Recovered { runtime_pid: std::process::id() });
         self.open.lock().insert(id.clone(), Arc::clone(&commons));
+        commons.spec().guests.iter().for_each(|guest| self.see_out(&commons, guest));
         if commons.record.read(|record| record.closing) {
             let (teams, demand) = (Arc::clone(self), self.daemon.demand());
             actix_rt::spawn(async move {

@@ -33,6 +33,12 @@ impl SpecError {
         reports.join("\n\n")
     }
 
+    /// The first fault and its way out, for a spec that no person wrote.
+    pub(super) fn gist(&self) -> String {
+        let Some(Fault { message, help, .. }) = self.faults.0.first() else { return String::new() };
+        help.as_ref().map_or_else(|| message.clone(), |help| format!("{message}\nhelp: {help}"))
+    }
+
     pub(super) fn new(path: &Path, source: String, mut faults: Faults) -> Self {
         faults.0.sort_by_key(|fault| fault.span.as_ref().map(|span| span.start));
         // The renderer disarms only ASCII controls. The stand-in is as long, so spans still hold.

@@ -10,6 +10,7 @@ mod description;
 mod document;
 mod error;
 mod graph;
+mod guests;
 mod host;
 mod model;
 mod names;
@@ -30,6 +31,7 @@ pub use description::{Description, Pattern};
 use document::Document;
 pub use error::SpecError;
 use error::{Fault, Faults};
+pub use guests::Party;
 use host::{Environment, Host, Unreadable};
 pub use model::*;
 
@@ -50,6 +52,15 @@ pub fn load(path: &Path, root: &Path) -> Result<TeamSpec, SpecError> {
 
 fn load_in(environment: Environment, path: &Path, root: &Path) -> Result<TeamSpec, SpecError> {
     let source = host::read_text(path, MAX_SPEC_BYTES).map_err(|why| unreadable(path, &why))?;
+    check(environment, source, path, root)
+}
+
+fn check(
+    environment: Environment,
+    source: String,
+    path: &Path,
+    root: &Path,
+) -> Result<TeamSpec, SpecError> {
     let mut host = Host::new(environment, root, path.parent().unwrap_or(root));
     let mut faults = Faults::default();
     Document::parse(&source, &mut faults)

@@ -28,6 +28,9 @@ pub struct TeamSpec {
     pub on_attention: Option<Vec<String>>,
     /// How long a team with a goal may be idle before it is nudged.
     pub nudge_after: Duration,
+    /// Those of `agents` that joined the running team. No file names them, and nor does `top`.
+    #[serde(default)]
+    pub guests: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -62,6 +62,7 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
         token_budget: given(&team.token_budget),
         on_attention,
         nudge_after: given(&team.nudge_after).unwrap_or(DEFAULT_NUDGE_AFTER),
+        guests: Vec::new(),
     })
 }
 

@@ -115,7 +115,7 @@ impl Commons {
         self.members().iter().map(|member| (member.name.clone(), first(&member.name))).collect()
     }
 
-    async fn save_spec(&self, spec: Arc<TeamSpec>) -> anyhow::Result<()> {
+    pub(super) async fn save_spec(&self, spec: Arc<TeamSpec>) -> anyhow::Result<()> {
         self.record.save().await?;
         let (applied, dir) = (Applied { team: self.id.clone(), spec }, self.dir.clone());
         let save = move || {
@@ -126,7 +126,7 @@ impl Commons {
         self.disk_lane.run(save).await
     }
 
-    async fn post_goal(&self, spec: &Arc<TeamSpec>) -> anyhow::Result<()> {
+    pub(super) async fn post_goal(&self, spec: &Arc<TeamSpec>) -> anyhow::Result<()> {
         let fingerprint = spec.goal.as_ref().map(|goal| digest(goal.as_bytes(), 8));
         let is_new =
             fingerprint.is_some() && self.record.read(|record| record.goal_posted != fingerprint);

@@ -143,6 +143,7 @@ impl Commons {
         let members = self.members();
         self.until_halted(members.iter().map(|member| member.name.clone()).collect()).await?;
         close_sessions(&members).await?;
+        self.spec().guests.iter().for_each(|guest| self.set_conversation(guest, None));
         let _ = fs::remove_file(self.dir.up_marker());
         self.journal.record(Event::Down);
         Ok(self.record.save().await?)

@@ -29,7 +29,7 @@ impl Team {
             runtime_pid: std::process::id(),
             agents: rows().map(|row| self.agent_status(row)).collect(),
             orphans: rows().flat_map(orphans_of).collect(),
-            tree: shape::outline(&self.spec.top),
+            tree: shape::outline(&self.spec.top_with_guests()),
         }
     }
 

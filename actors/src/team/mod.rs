@@ -8,6 +8,7 @@ mod care;
 mod commands;
 mod commons;
 mod describe;
+mod guests;
 mod member;
 pub mod record;
 mod shape;
@@ -23,6 +24,7 @@ use nbs_runtime::alarm::Alarm;
 use nbs_runtime::holder::Ending;
 use nbs_runtime::supervisor::{AddChildren, Effect, Event as Cue, Exit, Goal, Phase, Tree};
 
+pub use apply::Baseline;
 pub use care::Hold;
 pub use commands::Manner;
 pub use commons::{ACTOR_BUDGET, Commons, actor};

@@ -12,8 +12,9 @@ use crate::status::Branch;
 
 pub fn supervision_tree(spec: &TeamSpec) -> Group {
     let agents = spec.agents.iter().map(|agent| (agent.name.as_str(), agent)).collect();
+    let top = spec.top_with_guests();
     // The team has no supervisor to escalate to.
-    group(&spec.top, Recovery { escalate: false, ..spec.top.recovery }, &agents)
+    group(&top, Recovery { escalate: false, ..top.recovery }, &agents)
 }
 
 pub fn outline(group: &GroupSpec) -> Branch {

@@ -19,12 +19,13 @@ use crate::client::{Team, is_supervised, refused};
 use crate::failure::{Failure, INVALID, Outcome};
 
 const SHOW_CURSOR: u16 = 25;
+const DEFAULT_DETACH_KEY: &str = "]";
 
 #[derive(Args)]
 pub struct Attach {
     agent: String,
     /// The key that, with Ctrl, leaves the agent running and returns
-    #[arg(long, value_name = "KEY", default_value = "]", value_parser = control_key)]
+    #[arg(long, value_name = "KEY", default_value = DEFAULT_DETACH_KEY, value_parser = control_key)]
     detach_key: u8,
 }
 
@@ -38,13 +39,18 @@ struct Terminal {
     unsent: Vec<u8>,
 }
 
-enum End {
+pub enum End {
     Detached,
-    /// The runtime or the session actor went away.
+    /// The team, the runtime or the session actor went away.
     Disconnected,
 }
 
 impl Attach {
+    pub fn to(agent: &str) -> Self {
+        let detach_key = control_key(DEFAULT_DETACH_KEY).expect("the default is a key");
+        Self { agent: agent.into(), detach_key }
+    }
+
     pub fn run(self, team: &Team) -> Outcome {
         if is_supervised(&team.home) {
             return Err(anyhow!(
@@ -59,6 +65,15 @@ impl Attach {
             );
             return Err(Failure::new(INVALID, error));
         }
+        match self.stay(team)? {
+            End::Detached => writeln!(io::stdout(), "Detached from {}.", self.agent)?,
+            End::Disconnected => writeln!(io::stdout(), "Team {} is down.", team.id.name)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Connects again for as long as the team is up.
+    pub fn stay(&self, team: &Team) -> Result<End, Failure> {
         let key = char::from(self.detach_key | 0x40);
         let mut terminal = Terminal::take(format!(" {} · Ctrl-{key} detaches ", self.agent))?;
         let (resizes, stops) =
@@ -66,14 +81,10 @@ impl Attach {
         while team.dir().is_up() {
             let mut call = team.call_agent(&self.agent, AgentRequest::Attach(screen_size()))?;
             if let End::Detached = self.relay(&mut call, &mut terminal, &resizes, &stops)? {
-                drop(terminal);
-                writeln!(io::stdout(), "Detached from {}.", self.agent)?;
-                return Ok(ExitCode::SUCCESS);
+                return Ok(End::Detached);
             }
         }
-        drop(terminal);
-        writeln!(io::stdout(), "Team {} is down.", team.id.name)?;
-        Ok(ExitCode::SUCCESS)
+        Ok(End::Disconnected)
     }
 
     fn relay(

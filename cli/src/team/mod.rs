@@ -1,7 +1,7 @@
 //! `nbs-team`: starting a team, watching it and steering it.
 
-mod attach;
-mod history;
+pub mod attach;
+pub mod history;
 mod init;
 pub mod legacy;
 mod oversight;
@@ -60,6 +60,8 @@ enum Action {
     Stop { agent: String },
     /// Start an agent that is stopped or has failed
     Start { agent: String },
+    /// Stop a guest, such as `nbs-claude` adds, and take it out of the team
+    Dismiss { guest: String },
     /// Hold notices and automatic restarts; working agents stop at their next tool call
     Pause,
     /// End a pause, grant used-up token budgets again, and release the brake
@@ -100,6 +102,11 @@ impl Run for Command {
             }
             Action::Stop { agent } => steer(&selector.find()?, &agent, AgentRequest::Stop),
             Action::Start { agent } => steer(&selector.find()?, &agent, AgentRequest::Start),
+            Action::Dismiss { guest } => {
+                crate::guest::dismiss(&selector.find()?, &guest)?;
+                writeln!(io::stdout(), "{guest} has left the team.")?;
+                Ok(ExitCode::SUCCESS)
+            }
             Action::Pause => order(
                 &selector.find()?,
                 TeamRequest::Pause,

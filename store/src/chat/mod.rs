@@ -180,6 +180,16 @@ impl Chat {
         Ok(())
     }
 
+    /// The paths of the chats in this one's directory, itself included and archives not.
+    pub fn neighbours(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let is_live_chat = |path: &PathBuf| {
+            path.to_str()
+                .is_some_and(|path| path.ends_with(".chat") && !path.ends_with("-archive.chat"))
+        };
+        let entries = fs::read_dir(file::directory_of(&self.path)).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(is_live_chat)
+    }
+
     /// Says what a file name in the chat's directory is to this chat.
     pub fn is_own_file(&self, name: &OsStr) -> Option<Part> {
         let suffix = name.as_bytes().strip_prefix(self.path.file_name()?.as_bytes())?;

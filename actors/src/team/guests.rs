@@ -1,0 +1,87 @@
+//! Adding and removing one guest. Unlike `up`, neither touches any other member.
+
+use std::sync::Arc;
+
+use anyhow::ensure;
+use nbs_runtime::holder::Environment;
+use nbs_runtime::supervisor::Goal;
+
+use super::record::{AgentRecord, Conversation};
+use super::{Baseline, Commons, Team};
+use crate::mail::MembersChanged;
+use crate::protocol::Refusal;
+use crate::spec::TeamSpec;
+
+impl Commons {
+    /// Gives a guest a clean record, and the conversation that it asked for.
+    pub fn sign_in(&self, guest: &str, conversation: Option<String>) -> anyhow::Result<()> {
+        // A guest's conversation is forgotten when it leaves, so this one is a member's.
+        ensure!(
+            self.record.agent(guest, |agent| agent.conversation.is_none()),
+            "the handle `{guest}` is taken: a member that is not running has a conversation \
+             under it\nhelp: choose another"
+        );
+        let resumed = |id| Conversation { is_established: true, ..Conversation::new(id) };
+        self.record.edit_agent(guest, |agent| {
+            *agent = AgentRecord {
+                conversation: conversation.map(resumed),
+                written_off: agent.written_off.max(agent.started),
+                bus: std::mem::take(&mut agent.bus),
+                ..AgentRecord::default()
+            }
+        });
+        Ok(())
+    }
+
+    /// `spec` is the present one, with the guest.
+    pub async fn admit(
+        &self,
+        spec: TeamSpec,
+        guest: &str,
+        environment: Environment,
+    ) -> Result<Baseline, Refusal> {
+        let (spec, guest) = (Arc::new(spec), guest.to_owned());
+        // First, so that no process starts that a new runtime would not know of.
+        let saved = self.save_roster(Arc::clone(&spec)).await;
+        saved.inspect_err(|_| self.set_conversation(&guest, None))?;
+        let admitted = self.visit(move |team, ctx| {
+            team.commons.set_spec(spec);
+            if let Some(member) = team.commons.member(&guest) {
+                *member.environment.lock() = Some(environment);
+            }
+            let baseline = Baseline::from([(guest.clone(), team.next_incarnation(&guest))]);
+            team.enrol(&[], ctx);
+            baseline
+        });
+        admitted.await.inspect(|_| self.registry.tell(MembersChanged))
+    }
+
+    pub async fn show_out(&self, guest: &str) -> Result<(), Refusal> {
+        self.dismiss(self.member(guest).as_slice()).await?;
+        self.set_conversation(guest, None);
+        let spec = Arc::new(Arc::unwrap_or_clone(self.spec()).without_guest(guest));
+        let rest = Arc::clone(&spec);
+        self.visit(move |team, ctx| {
+            team.commons.set_spec(rest);
+            team.enrol(&[], ctx);
+        })
+        .await?;
+        self.registry.tell(MembersChanged);
+        Ok(self.save_roster(spec).await?)
+    }
+
+    /// Waits until the guest has ended and earns no restart, or is no member.
+    pub async fn until_finished(&self, guest: &str) -> Result<(), Refusal> {
+        let guest = guest.to_owned();
+        let is_over = move |team: &Team| {
+            team.tree.state(&guest).is_none_or(|(_, goal)| goal == Goal::Finished)
+        };
+        self.until(move |team| is_over(team).then_some(())).await
+    }
+
+    async fn save_roster(&self, spec: Arc<TeamSpec>) -> anyhow::Result<()> {
+        // This also lists the members beside the chat. The goal is not new, so it is not posted.
+        self.post_goal(&spec).await?;
+        self.save_spec(spec).await
+    }
+}

@@ -1,0 +1,65 @@
+//! `nbs-claude` and `nbs-sidecar`: commands that last as long as one agent does.
+
+mod claude;
+mod options;
+mod sidecar;
+
+use std::io;
+use std::os::fd::AsFd;
+
+use nbs_actors::events::{Entry, Reader};
+use nbs_actors::protocol::{Author, Request};
+use nbs_runtime::linux::DirWatch;
+use nbs_runtime::signals::{Signals, wait_readable};
+
+use crate::chat;
+use crate::client::{self, Team, author};
+use crate::failure::Failure;
+pub use options::Claude;
+pub use sidecar::Sidecar;
+
+pub fn dismiss(team: &Team, guest: &str) -> Result<(), Failure> {
+    team.ensure_up()?;
+    client::ask(&team.home, &Request::Leave { team: team.id.clone(), guest: guest.into() })
+        .map(drop)
+}
+
+/// Mail from whoever ran us. A prompt is never typed.
+fn mail(team: &Team, operator: &str, agent: &str, text: &str) -> Result<(), Failure> {
+    let sender = match author(&team.home) {
+        Author::Operator => operator.parse()?,
+        Author::Agent { name, .. } => name.parse()?,
+    };
+    chat::post(&team.id.chat(), &sender, format!("@{agent} {text}").as_bytes()).map(drop)
+}
+
+/// A team's events from now on. They come from its files, so they outlast any runtime.
+struct Feed<'a> {
+    team: &'a Team,
+    reader: Reader,
+    /// Made at the first wait, by when the team's directory exists.
+    changes: Option<DirWatch>,
+}
+
+impl<'a> Feed<'a> {
+    fn from_now(team: &'a Team) -> io::Result<Self> {
+        let mut reader = Reader::new(&team.dir());
+        while reader.next_entry()?.is_some() {}
+        Ok(Self { team, reader, changes: None })
+    }
+
+    fn next_so_far(&mut self) -> io::Result<Option<Entry>> {
+        self.reader.next_entry()
+    }
+
+    /// Returns when there may be more, and says whether one of `stops` came instead.
+    fn wait(&mut self, stops: Option<&Signals>) -> io::Result<bool> {
+        let Some(changes) = &self.changes else {
+            self.changes = Some(DirWatch::new(self.team.dir().path())?);
+            return Ok(false);
+        };
+        let [is_stopped, _] = wait_readable([stops.map(AsFd::as_fd), Some(changes.as_fd())], None)?;
+        changes.clear();
+        Ok(is_stopped)
+    }
+}

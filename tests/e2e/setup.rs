@@ -1,0 +1,34 @@
+//! `nbs setup`.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::support::{TestTeam, finish};
+
+#[test]
+fn every_name_runs_its_tool_and_a_second_setup_is_harmless() {
+    let team = TestTeam::new();
+    assert!(team.ok(&["setup"]).contains("export PATH="));
+    team.ok(&["setup"]);
+    let script = r#"PATH="$NBS_HOME/bin:$PATH"; nbs-claude --version; nbs-chat-resume --version
+        . nbs-launch-agent; type launch_agent"#;
+    let output = finish(team.program("sh").args(["-ec", script]).spawn().unwrap());
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && text.contains("nbs-chat-resume 0."), "{output:?}");
+}
+
+#[test]
+fn it_replaces_only_its_own_files() {
+    let team = TestTeam::new();
+    let bin = team.home.join("bin");
+    fs::create_dir(&bin).unwrap();
+    let theirs = ["nbs-chat", "nbs-launch-agent"].map(|name| bin.join(name));
+    theirs.iter().for_each(|path| fs::write(path, "theirs").unwrap());
+    symlink("/old/bin/nbs-bus", bin.join("nbs-bus")).unwrap();
+    symlink("/moved/bin/nbs", bin.join("nbs-team")).unwrap();
+
+    let text = team.exits(&["setup"], 1);
+    assert_eq!(text.matches("/bin/nbs-").count(), 3, "{text}");
+    assert!(theirs.iter().all(|path| fs::read(path).unwrap() == b"theirs"));
+    assert!(!bin.join("nbs-bus").exists() && bin.join("nbs-team").exists());
+}

@@ -15,6 +15,8 @@ use nbs_store::chat::Chat;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::team::record::Applied;
+
 /// The arguments that make the program a guardian or a runtime. The home follows.
 pub const GUARDIAN_FLAG: &str = "--guardian";
 pub const RUNTIME_FLAG: &str = "--runtime";
@@ -88,6 +90,16 @@ impl Home {
     pub fn running_teams(&self) -> Vec<TeamId> {
         let load = |dir: TeamDir| crate::team::record::Applied::load(&dir.spec_file()).ok()?;
         self.teams_that_are_up().filter_map(load).map(|applied| applied.team).collect()
+    }
+
+    /// The agent of this home whose processes have this marker in their environment.
+    pub fn agent_marked(&self, marker: &Path) -> Option<(TeamId, String)> {
+        let teams = fs::canonicalize(self.0.join("teams")).ok()?;
+        let parts: Vec<_> = marker.strip_prefix(&teams).ok()?.iter().collect();
+        let [project, team, _agents, incarnation] = parts[..] else { return None };
+        let applied =
+            Applied::load(&TeamDir(teams.join(project).join(team)).spec_file()).ok()??;
+        Some((applied.team, incarnation.to_str()?.split_once('#')?.0.into()))
     }
 
     pub(crate) fn teams_that_are_up(&self) -> impl Iterator<Item = TeamDir> + use<> {

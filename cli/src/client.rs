@@ -184,9 +184,10 @@ pub fn is_supervised(home: &Home) -> bool {
     })
 }
 
+/// By the session, as `NBS_HANDLE` and `NBS_ROOT` are also how a caller names a new agent.
 pub fn author(home: &Home) -> Author {
-    match Team::own().ok().filter(|_| is_supervised(home)) {
-        Some((team, name)) => Author::Agent { team: team.id, name },
+    match env::var_os(MARKER).and_then(|marker| home.agent_marked(marker.as_ref())) {
+        Some((team, name)) => Author::Agent { team, name },
         None => Author::Operator,
     }
 }

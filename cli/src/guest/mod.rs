@@ -12,7 +12,6 @@ use nbs_actors::protocol::{Author, Request};
 use nbs_runtime::linux::DirWatch;
 use nbs_runtime::signals::{Signals, wait_readable};
 
-use crate::chat;
 use crate::client::{self, Team, author};
 use crate::failure::Failure;
 pub use options::Claude;
@@ -30,7 +29,8 @@ fn mail(team: &Team, operator: &str, agent: &str, text: &str) -> Result<(), Fail
         Author::Operator => operator.parse()?,
         Author::Agent { name, .. } => name.parse()?,
     };
-    chat::post(&team.id.chat(), &sender, format!("@{agent} {text}").as_bytes()).map(drop)
+    team.id.chat().send(&sender, format!("@{agent} {text}").as_bytes())?;
+    Ok(())
 }
 
 /// A team's events from now on. They come from its files, so they outlast any runtime.
@@ -44,7 +44,7 @@ struct Feed<'a> {
 impl<'a> Feed<'a> {
     fn from_now(team: &'a Team) -> io::Result<Self> {
         let mut reader = Reader::new(&team.dir());
-        while reader.next_entry()?.is_some() {}
+        while team.dir().exists() && reader.next_entry()?.is_some() {}
         Ok(Self { team, reader, changes: None })
     }
 

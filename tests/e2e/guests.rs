@@ -254,3 +254,17 @@ fn nbs_sidecar_follows_one_agent_until_it_is_stopped() {
     let unknown = ["nbs-sidecar", "--root=.", "--handle=bob", &session];
     assert!(team.exits(&unknown, 1).contains("help: `nbs-team status --json`"));
 }
+
+#[test]
+fn guests_that_come_and_go_at_once_leave_nothing() {
+    let team = project();
+    let join = |handle| {
+        team.command(&["nbs-claude", "--no-wait"]).env("NBS_HANDLE", handle).spawn().unwrap()
+    };
+    let outputs = ["a", "b", "c", "d", "a", "b"].map(join).map(finish);
+    assert_eq!(outputs.iter().filter(|it| it.status.success()).count(), 4, "{outputs:?}");
+
+    let (guests, mut events) = (["a", "b", "c", "d"].map(|it| team.process(it)), team.subscribe());
+    guests.iter().for_each(|guest| guest.signal(Signal::USR1));
+    events.wait_for(|event| *event == Event::Down);
+}

@@ -47,6 +47,7 @@ fn the_smallest_spec_gets_every_default() {
         token_budget: None,
         on_attention: None,
         nudge_after: Duration::from_mins(10),
+        guests: Vec::new(),
         agents: vec![AgentSpec {
             care: crate::spec::Care::DEFAULT,
             name: "live".into(),

@@ -37,6 +37,8 @@ fn chat_works_from_inside_the_default_sandbox() -> Result<()> {
     sandbox::run(|sandbox| {
         fs::create_dir(sandbox.project.join("part"))?;
         configure(sandbox, "shell_environment_policy.inherit = 'core'")?;
+        // As in its first moments, no snapshot of the shell puts back what a profile takes away.
+        configure(sandbox, "features.shell_snapshot = false")?;
         let puppets = Puppets::start(sandbox, "codex", &["ann"], "cwd = 'part'")?;
         puppets.say(r#"@ann run nbs-chat send "$NBS_CHAT" "$NBS_HANDLE" 'from within'"#);
         puppets.team.wait_for_chat("ann: from within");

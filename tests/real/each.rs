@@ -7,7 +7,7 @@ use anyhow::Result;
 use nbs_actors::events::Event;
 use nbs_actors::status::State;
 
-use crate::mock::{INPUT_TOKENS, OUTPUT_TOKENS, Reply};
+use crate::mock::{INPUT_TOKENS, OUTPUT_TOKENS, Reply, Request};
 use crate::puppet::{Puppets, speaker};
 use crate::sandbox::Sandbox;
 use crate::support::{NBS, Terminal, poll};
@@ -254,7 +254,14 @@ fn stops_answering_for_ever(sandbox: &Sandbox, cli: &str) -> Result<()> {
             team.advance_clock(Duration::from_secs(if is_resting { 20 } else { 0 }));
             (is_held() || team.chat().matches(" thanks ").count() > replies).then_some(())
         })
-        .unwrap_or_else(|| panic!("they neither went on nor were held\n{}", team.diagnosis()));
+        .unwrap_or_else(|| {
+            let requests: Vec<_> = puppets.mock.requests().iter().map(Request::to_string).collect();
+            panic!(
+                "they neither went on nor were held\n{}{}",
+                team.diagnosis(),
+                requests.join("\n")
+            )
+        });
         if is_held() {
             break;
         }

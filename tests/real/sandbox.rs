@@ -24,7 +24,9 @@ const CODEX_CONFIG: &str = r#"
 openai_base_url = "http://127.0.0.1:4545/v1"
 chatgpt_base_url = "http://127.0.0.1:4545/backend-api/"
 analytics.enabled = false
-features = { plugins = false, apps = false, enable_request_compression = false }
+features.plugins = false
+features.apps = false
+features.enable_request_compression = false
 
 [tui]
 "#;

@@ -34,6 +34,8 @@ const TURNED_OFF: &[&str] = &[
     "tui.auto_recap=false",
     // We type only into a screen that has not changed since we read it.
     "tui.animations=false",
+    // `/etc/profile` may take our tools off the PATH.
+    "allow_login_shell=false",
 ];
 
 const SANDBOX_ADVICE: &str = "

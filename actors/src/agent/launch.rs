@@ -93,7 +93,7 @@ fn plan(
     let terminal = [("TERM", "xterm-256color".into()), ("PWD", agent.process.cwd.clone().into())];
     let set = (terminal.into_iter())
         .chain(agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
-        .chain(plan.set)
+        .chain(plan.set.iter().map(|(name, value)| (name.as_str(), value.clone())))
         .chain(exports);
     let overrides = (TERMINAL_VARIABLES.iter().chain(plan.unset).map(|&name| (name, None)))
         .chain(set.map(|(name, value)| (name, Some(value))))

@@ -180,7 +180,7 @@ impl Lifecycle {
     fn unknown_from(&self) -> Option<Instant> {
         match (&self.reading.activity, &self.reading.input) {
             (Activity::Silent, _) if !self.was_ready => Some(self.since + START_PATIENCE),
-            (Activity::Silent, _) | (Activity::Idle, Input::Absent) => {
+            (Activity::Silent, _) | (Activity::Idle | Activity::Undone, Input::Absent) => {
                 Some(self.since + UNFAMILIAR_PATIENCE)
             }
             _ => None,
@@ -195,7 +195,7 @@ impl Lifecycle {
         Some(match &self.reading.activity {
             Activity::Silent if !self.was_ready => return None,
             Activity::Running => (State::Running, None),
-            Activity::Idle => (State::Idle, None),
+            Activity::Idle | Activity::Undone => (State::Idle, None),
             Activity::Working | Activity::Silent => (State::Working, None),
             Activity::Blocked(cause) | Activity::LoggedOut(cause) => {
                 (State::Blocked, Some(cause.clone()))

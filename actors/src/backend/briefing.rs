@@ -9,10 +9,21 @@ use crate::spec::AssistantSpec;
 const MAX_NAMED: usize = 40;
 
 pub fn briefing(occasion: &Occasion, spec: &AssistantSpec) -> anyhow::Result<String> {
-    let Occasion { id, team, agent, .. } = occasion;
-    let (name, operator) = (&agent.name, &team.operator);
     // The CLIs' allow rules do not match an argument that is a variable.
-    let chat = shlex::try_quote(&id.chat().path().to_string_lossy())?.into_owned();
+    let chat = shlex::try_quote(&occasion.id.chat().path().to_string_lossy())?.into_owned();
+    let name = &occasion.agent.name;
+    let posting = format!("nbs-chat send {chat} {name} - <<'EOF'\n@someone your message\nEOF");
+    briefing_to_post_with(&posting, occasion, spec)
+}
+
+/// `posting` is a command that the CLI runs without asking.
+pub fn briefing_to_post_with(
+    posting: &str,
+    occasion: &Occasion,
+    spec: &AssistantSpec,
+) -> anyhow::Result<String> {
+    let Occasion { team, agent, .. } = occasion;
+    let (name, operator) = (&agent.name, &team.operator);
     let mates = team.agents.iter().map(|mate| mate.name.as_str()).filter(|mate| mate != name);
     let mates: Vec<&str> = mates.take(MAX_NAMED).collect();
     let mates = if mates.is_empty() { "none yet".into() } else { mates.join(", ") };
@@ -24,9 +35,7 @@ You are `{name}` in the team `{team}`. Its operator, the person in charge, is `{
 
 Nobody may be watching your terminal, so speak in the team's chat. Post with the `chat_send` tool or, without that, in exactly this form:
 
-nbs-chat send {chat} {name} - <<'EOF'
-@someone your message
-EOF
+{posting}
 
 `@name` wakes that member at once and `@team` wakes everyone; other posts reach them a little later. Each message costs its readers a model call, so never post mere thanks or acknowledgement.
 

@@ -22,6 +22,22 @@ use crate::session::Screen;
 use crate::spec::{AgentSpec, AssistantSpec, Cli, Program, TeamSpec};
 use crate::status::Tokens;
 
+/// Under `auto`, the shell is free but for what reaches beyond the project for good.
+const AUTO_DENIED: &[&str] = &[
+    "sudo",
+    "su",
+    "doas",
+    "git push",
+    "ssh",
+    "scp",
+    "npm publish",
+    "cargo publish",
+    "shutdown",
+    "reboot",
+];
+
+const HOOK: &str = r#"exec "$NBS_HOME/run/bin/nbs" hook"#;
+
 pub trait Backend: Send + Sync {
     /// Whether the program is an assistant, with turns and a conversation.
     fn converses(&self) -> bool;
@@ -31,6 +47,11 @@ pub trait Backend: Send + Sync {
 
     fn read(&self, _screen: &Screen) -> Reading {
         Reading::default()
+    }
+
+    /// When a limit ends, if the message of an [`Activity::Failed`] says so.
+    fn stated_reset(&self, _failure: &str, _now: Timestamp) -> Option<Timestamp> {
+        None
     }
 
     /// Without hooks to carry its mail, it is told to fetch it.
@@ -108,7 +129,7 @@ pub struct Plan {
     pub args: Vec<String>,
     /// Inherited variables that would break it, or blind us.
     pub unset: &'static [&'static str],
-    pub set: Vec<(&'static str, OsString)>,
+    pub set: Vec<(String, OsString)>,
     pub conversation: Option<Conversation>,
 }
 
@@ -133,6 +154,8 @@ pub enum Activity {
     /// A plain command.
     Running,
     Idle,
+    /// It is idle after an interrupt, and has dropped that whole turn from its conversation.
+    Undone,
     Working,
     /// It is working, but waits to repeat a request that failed.
     Retrying(String),
@@ -175,6 +198,10 @@ pub enum Moment {
     AfterTool,
     /// Mail given to a subagent would end with it.
     AfterSubagentTool,
+    /// Mail given with an error would be dropped.
+    AfterFailedTool,
+    /// A [`Tool::Delegation`] is over.
+    AfterDelegation,
     /// A subagent has begun, and its tokens will be in this transcript.
     Subagent(PathBuf),
     /// The CLI has dropped what its hooks gave to the model, mail included.
@@ -189,6 +216,8 @@ pub enum Tool {
     /// Any other use of the chat.
     Talk,
     Work,
+    /// Work for a subagent whose hooks cannot be told from the agent's own.
+    Delegation,
 }
 
 /// What a CLI has written in its transcript.
@@ -248,6 +277,11 @@ impl Activity {
     /// Whether a turn is under way and Escape would end it.
     pub fn is_busy(&self) -> bool {
         matches!(self, Self::Working | Self::Retrying(_))
+    }
+
+    /// Whether a prompt would start a turn.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self, Self::Idle | Self::Undone | Self::Failed(_))
     }
 }
 

@@ -50,7 +50,7 @@ impl Follower {
         self.known_end = self.known_end.max(end);
     }
 
-    /// Reads one chunk. `look` sees the screen at each live status report.
+    /// Reads one chunk. `look` sees the screen at each live status report or title.
     pub fn advance(&mut self, mut look: impl FnMut(&Screen)) -> io::Result<()> {
         let (output, until) = match self.is_live() {
             true => (Output::Live, self.known_end),
@@ -62,11 +62,12 @@ impl Follower {
         if count == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        let stated = |screen: &Screen| (screen.report().cloned(), screen.title());
         let mut rest = &buffer[..count];
         while !rest.is_empty() {
-            let before = self.screen.report().cloned();
+            let before = stated(&self.screen);
             rest = self.screen.feed(rest, output);
-            if output == Output::Live && self.screen.report() != before.as_ref() {
+            if output == Output::Live && stated(&self.screen) != before {
                 look(&self.screen);
             }
         }

@@ -14,6 +14,8 @@ use nbs_runtime::holder::Size;
 
 use super::report::{Report, ReportScanner, Sighting};
 
+const BELL: u8 = 0x07;
+
 pub struct Screen {
     pub(super) term: Term<Outbox>,
     parser: Processor,
@@ -30,9 +32,14 @@ pub enum Output {
     Replayed,
 }
 
-/// The answers to the program's queries.
+/// What the emulator puts out beside its grid.
 #[derive(Clone, Default)]
-pub(super) struct Outbox(Rc<RefCell<Vec<u8>>>);
+pub(super) struct Outbox {
+    /// To the program's queries.
+    answers: Rc<RefCell<Vec<u8>>>,
+    title: Rc<RefCell<String>>,
+    earlier_title: Rc<RefCell<String>>,
+}
 
 struct Grid(Size);
 
@@ -50,19 +57,20 @@ impl Screen {
         }
     }
 
-    /// Takes output up to and including the next status report, and returns the rest, so that
-    /// the caller sees every state.
+    /// Takes output up to and including the next status report or title, and returns the rest, so
+    /// that the caller sees every state.
     pub fn feed<'a>(&mut self, bytes: &'a [u8], output: Output) -> &'a [u8] {
-        let answered = self.outbox.0.borrow().len();
-        let (taken, sighting) = self.scanner.scan(bytes);
+        let answered = self.outbox.answers.borrow().len();
+        let title_end = memchr::memchr(BELL, bytes).map_or(bytes.len(), |bell| bell + 1);
+        let (taken, sighting) = self.scanner.scan(&bytes[..title_end]);
         self.parser.advance(&mut self.term, &bytes[..taken]);
         match sighting {
-            Some(Sighting::Probe) => self.outbox.0.borrow_mut().extend(super::report::PROBE),
+            Some(Sighting::Probe) => self.outbox.answers.borrow_mut().extend(super::report::PROBE),
             Some(Sighting::Report(report)) => self.report = report,
             None => {}
         }
         if output == Output::Replayed {
-            self.outbox.0.borrow_mut().truncate(answered);
+            self.outbox.answers.borrow_mut().truncate(answered);
             self.has_replayed = true;
         }
         &bytes[taken..]
@@ -77,7 +85,7 @@ impl Screen {
     }
 
     pub fn take_answers(&mut self) -> Vec<u8> {
-        self.outbox.0.take()
+        self.outbox.answers.take()
     }
 
     /// Output is held back during a synchronized update, until it ends or this time passes.
@@ -96,6 +104,16 @@ impl Screen {
     /// The program's last word on its own state.
     pub fn report(&self) -> Option<&Report> {
         self.report.as_ref()
+    }
+
+    /// The window's title, in which some programs tell their state.
+    pub fn title(&self) -> String {
+        self.outbox.title.borrow().clone()
+    }
+
+    /// The title that this one replaced.
+    pub fn earlier_title(&self) -> String {
+        self.outbox.earlier_title.borrow().clone()
     }
 
     /// If so, the program may have asked whether to report and had no answer.
@@ -135,6 +153,10 @@ impl Screen {
     pub fn as_typed<'a>(&self, keys: &'a [u8]) -> &'a [u8] {
         let pasted = keys.strip_prefix(b"\x1b[200~").and_then(|it| it.strip_suffix(b"\x1b[201~"));
         pasted.filter(|_| !self.term.mode().contains(TermMode::BRACKETED_PASTE)).unwrap_or(keys)
+    }
+
+    pub fn columns(&self) -> usize {
+        self.term.columns()
     }
 
     pub fn rows(&self) -> usize {
@@ -190,9 +212,12 @@ impl EventListener for Outbox {
                 let level = if index == NamedColor::Background as usize { 0 } else { 0xe5 };
                 format(Rgb { r: level, g: level, b: level })
             }
+            Event::Title(title) => {
+                return *self.earlier_title.borrow_mut() = self.title.replace(title);
+            }
             _ => return,
         };
-        self.0.borrow_mut().extend(answer.bytes());
+        self.answers.borrow_mut().extend(answer.bytes());
     }
 }
 

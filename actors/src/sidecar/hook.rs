@@ -77,14 +77,21 @@ pub async fn serve_hook(
                 print(caller, answer).await?;
             }
         }
-        Moment::AfterTool | Moment::AfterSubagentTool => {
-            let brake = commons.record.change_agent(&member.name, |agent| {
+        Moment::AfterTool
+        | Moment::AfterSubagentTool
+        | Moment::AfterFailedTool
+        | Moment::AfterDelegation => {
+            let (brake, delegations) = commons.record.change_agent(&member.name, |agent| {
                 agent.tools_running = agent.tools_running.saturating_sub(1);
-                agent.brake
+                if hook.moment == Moment::AfterDelegation {
+                    agent.delegations = agent.delegations.saturating_sub(1);
+                }
+                (agent.brake, agent.delegations)
             });
             member.sidecar.tell(Hooked::Tool);
             // Two agents could otherwise answer each other for ever within one turn each.
             if hook.moment == Moment::AfterTool
+                && delegations == 0
                 && commons.hold(member).is_none()
                 && brake.delay().is_zero()
             {
@@ -140,12 +147,13 @@ async fn before_tool(commons: &Arc<Commons>, member: &Arc<Member>, tool: Tool) -
             return agent.owed = Some(Note::Resumed);
         }
         agent.tools_running += 1;
+        agent.delegations += u32::from(tool == Tool::Delegation);
         match tool {
-            Tool::Work => agent.brake.release(),
+            Tool::Work | Tool::Delegation => agent.brake.release(),
             Tool::Harmless | Tool::Talk => agent.brake.talked(),
         }
     });
-    if tool == Tool::Work {
+    if matches!(tool, Tool::Work | Tool::Delegation) {
         member.note_work_done();
     }
     if commons.hold(member) != before {

@@ -27,7 +27,7 @@ struct Turn {
 pub enum Change {
     Began,
     Ended,
-    /// We interrupted it before the model had done anything, so its mail may have been dropped.
+    /// It was undone, or interrupted before the model had done anything, so its mail may be gone.
     Abandoned,
     /// The CLI has given up on the API.
     Failed,
@@ -51,10 +51,11 @@ impl Minder {
                     Some(Turn { progress_at: now, has_used_a_tool: false, interrupted_at: None });
                 Some(Change::Began)
             }
-            (Some(_), Activity::Idle) => {
+            (Some(_), Activity::Idle | Activity::Undone) => {
                 let turn = self.turn.take()?;
                 self.has_stalled &= turn.interrupted_at.is_some();
-                Some(if turn.interrupted_at.is_some() && !turn.has_used_a_tool {
+                let was_cut_early = turn.interrupted_at.is_some() && !turn.has_used_a_tool;
+                Some(if was_cut_early || *activity == Activity::Undone {
                     Change::Abandoned
                 } else {
                     Change::Ended

@@ -239,12 +239,11 @@ impl Sidecar {
 fn prompt_of(reading: &Reading) -> Prompt {
     match (&reading.activity, &reading.input) {
         (activity, _) if activity.is_busy() => Prompt::Busy,
-        (Activity::Idle | Activity::Failed(_), Input::Empty) => Prompt::Empty,
-        (Activity::Idle | Activity::Failed(_), Input::Draft(text)) if is_notice(text) => {
-            Prompt::Notice
-        }
-        (Activity::Idle | Activity::Failed(_), Input::Draft(_)) => Prompt::Draft,
-        _ => Prompt::Closed,
+        (activity, _) if !activity.is_at_rest() => Prompt::Closed,
+        (_, Input::Absent) => Prompt::Closed,
+        (_, Input::Empty) => Prompt::Empty,
+        (_, Input::Draft(text)) if is_notice(text) => Prompt::Notice,
+        (_, Input::Draft(_)) => Prompt::Draft,
     }
 }
 

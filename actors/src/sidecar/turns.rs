@@ -29,7 +29,7 @@ impl Sidecar {
         record.change_agent(name, |agent| {
             agent.is_mid_turn = change == Change::Began;
             if change != Change::Began {
-                agent.tools_running = 0;
+                (agent.tools_running, agent.delegations) = (0, 0);
             }
             if change == Change::Ended {
                 agent.outage = None;
@@ -44,7 +44,7 @@ impl Sidecar {
             // Mail that was offered to a turn counts as received only once that turn has ended.
             Change::Ended => self.move_positions(|chat, reader| chat.confirm(reader, u64::MAX)),
             Change::Abandoned => self.move_positions(Chat::rewind),
-            Change::Failed | Change::FoundFailed => self.begin_outage(),
+            Change::Failed | Change::FoundFailed => self.begin_outage(activity),
         }
         ctx.run_later(TRANSCRIPT_LAG, |this, _| drop(meter::read(&this.commons, &this.member)));
     }
@@ -125,13 +125,19 @@ impl Sidecar {
     }
 
     /// The transcript may yet give a later time, at which a limit resets.
-    fn begin_outage(&self) {
+    fn begin_outage(&self, activity: &Activity) {
+        let stated = match (activity, &self.outlook) {
+            (Activity::Failed(failure), Some(outlook)) => {
+                outlook.backend.stated_reset(failure, clock::wall())
+            }
+            _ => None,
+        };
         let (name, stagger) = (&self.member.name, self.commons.stagger(&self.member));
         let failures = self.commons.record.change_agent(name, |agent| {
             let earlier = agent.outage.map_or(0, |outage| outage.failures);
             let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(earlier)).min(LONGEST_RETRY);
-            agent.outage =
-                Some(Outage { failures: earlier + 1, retry_at: clock::wall() + wait + stagger });
+            let retry_at = (clock::wall() + wait).max(stated.unwrap_or_default()) + stagger;
+            agent.outage = Some(Outage { failures: earlier + 1, retry_at });
             agent.owed = Some(Note::Recovered);
             earlier + 1
         });

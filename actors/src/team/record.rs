@@ -61,6 +61,8 @@ pub struct AgentRecord {
     /// Attempts in a row to resume it that ended before they were ready.
     pub failed_resumes: u32,
     pub tools_running: u32,
+    /// While there are any, a tool's hook may be a subagent's, and carries no mail.
+    pub delegations: u32,
     pub outage: Option<Outage>,
     pub brake: Brake,
     pub tokens: Tokens,

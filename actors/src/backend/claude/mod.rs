@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 
 use super::briefing::briefing;
 use super::harmless::{HARMLESS_COMMANDS, MCP_SERVER};
-use super::{Answer, Backend, Conversation, Hook, Logged, Moment, Occasion, Plan, Reading, Tool};
+use super::{
+    AUTO_DENIED, Answer, Backend, Conversation, HOOK, Hook, Logged, Moment, Occasion, Plan,
+    Reading, Tool,
+};
 use crate::protocol::Verdict;
 use crate::session::Screen;
 use crate::spec::{AssistantSpec, Permissions};
@@ -36,21 +39,6 @@ const UNSET: &[&str] = &[
     "CLAUDE_CODE_MESSAGING_TOKEN",
 ];
 
-/// Under `auto`, the shell is free but for what reaches beyond the project for good.
-const AUTO_DENIED: &[&str] = &[
-    "sudo",
-    "su",
-    "doas",
-    "git push",
-    "ssh",
-    "scp",
-    "npm publish",
-    "cargo publish",
-    "shutdown",
-    "reboot",
-];
-
-const HOOK: &str = r#"exec "$NBS_HOME/run/bin/nbs" hook"#;
 const BELL_PREFIX: &str = "Notice:";
 const BELL_SUMMARY: &str = "Team mail";
 const YEAR_SECONDS: u32 = 365 * 24 * 60 * 60;

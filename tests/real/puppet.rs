@@ -92,8 +92,13 @@ pub fn speaker(request: &Request) -> &str {
 fn obey(request: &Request, project: &Path, gate: &Gate) -> Reply {
     let (name, news) = (speaker(request), request.new_text());
     let chat = project.join(".nbs/chat/live.chat");
+    // In the form that its briefing teaches.
+    let by_variables = r#"nbs-chat send "$NBS_CHAT" "$NBS_HANDLE""#;
     let post = |text: &str| {
-        Reply::shell(format!("nbs-chat send {} {name} - <<'EOF'\n{text}\nEOF", chat.display()))
+        Reply::shell(match request.contains(by_variables) {
+            true => format!("{by_variables} '{}'", text.replace('\'', r"'\''")),
+            false => format!("nbs-chat send {} {name} - <<'EOF'\n{text}\nEOF", chat.display()),
+        })
     };
     let last = news.lines().rev().find_map(|line| line.strip_prefix(&format!("> @{name}")));
     let order = last.map(str::trim_start);

@@ -14,11 +14,20 @@ use crate::mock::Mock;
 const SCRATCH_VARIABLE: &str = "NBS_TEST_SANDBOX";
 
 /// The CLIs that `tests/clis/package.json` pins.
-const CLIS: &[&str] = &["claude", "codex"];
+const CLIS: &[&str] = &["claude", "codex", "gemini"];
 
 /// The user's own configuration, which must never be edited.
-const SETTINGS: &[(&str, &str)] =
-    &[(".claude/settings.json", r#"{"theme":"dark"}"#), (".codex/config.toml", CODEX_CONFIG)];
+const SETTINGS: &[(&str, &str)] = &[
+    (".claude/settings.json", r#"{"theme":"dark"}"#),
+    (".codex/config.toml", CODEX_CONFIG),
+    (".gemini/settings.json", GEMINI_SETTINGS),
+];
+
+const GEMINI_SETTINGS: &str = r#"{
+    // It allows comments.
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": false}
+}"#;
 
 const CODEX_CONFIG: &str = r#"
 openai_base_url = "http://127.0.0.1:4545/v1"
@@ -39,6 +48,7 @@ const STATE: &[(&str, &str)] = &[
         r#"{"claudeAiOauth":{"accessToken":"sk-ant-oat01-made-up","refreshToken":"sk-ant-ort01-made-up",
         "expiresAt":4102444800000,"scopes":["user:inference","user:profile"],"subscriptionType":"max"}}"#,
     ),
+    (".gemini/.env", "GEMINI_API_KEY=made-up-key\n"),
     // The token is an unsigned JWT that names the plan `plus` and the account `acct`.
     (
         ".codex/auth.json",
@@ -102,6 +112,7 @@ impl Sandbox {
             ("CLAUDE_CODE_MAX_RETRIES", "1".into()),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
             ("CODEX_REFRESH_TOKEN_URL_OVERRIDE", format!("{}/oauth/token", mock.url()).into()),
+            ("GOOGLE_GEMINI_BASE_URL", mock.url().into()),
             ("DISABLE_AUTOUPDATER", "1".into()),
             ("DISABLE_TELEMETRY", "1".into()),
         ])

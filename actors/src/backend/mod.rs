@@ -5,6 +5,7 @@ mod claude;
 mod codex;
 mod command;
 mod described;
+mod gemini;
 mod harmless;
 
 use std::ffi::OsString;
@@ -249,6 +250,7 @@ pub fn of(program: &Program) -> Arc<dyn Backend> {
             }
             Cli::Claude => Arc::new(claude::Claude(spec.clone())),
             Cli::Codex => Arc::new(codex::Codex(spec.clone())),
+            Cli::Gemini => Arc::new(gemini::Gemini(spec.clone())),
         },
     }
 }
@@ -268,6 +270,7 @@ impl Program {
                 Cli::Described(cli) => &cli.name,
                 Cli::Claude => "claude",
                 Cli::Codex => "codex",
+                Cli::Gemini => "gemini",
             },
         }
     }

@@ -31,6 +31,7 @@ fn executable(cli: &Cli) -> &str {
         Cli::Described(description) => &description.command[0],
         Cli::Claude => "claude",
         Cli::Codex => "codex",
+        Cli::Gemini => "gemini",
     }
 }
 

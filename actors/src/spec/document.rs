@@ -14,7 +14,8 @@ use super::table::{Schema, Table};
 use super::value::Value;
 use super::{Cli, Description, MAX_AGENTS, Pattern, Permissions, Wake};
 
-pub const BACKENDS: &[(&str, Cli)] = &[("claude", Cli::Claude), ("codex", Cli::Codex)];
+pub const BACKENDS: &[(&str, Cli)] =
+    &[("claude", Cli::Claude), ("codex", Cli::Codex), ("gemini", Cli::Gemini)];
 const PERMISSIONS: &[(&str, Permissions)] = &[
     ("ask", Permissions::Ask),
     ("auto", Permissions::Auto),

@@ -153,6 +153,7 @@ pub enum Cli {
     Described(Arc<Description>),
     Claude,
     Codex,
+    Gemini,
 }
 
 /// From the narrowest to the widest.

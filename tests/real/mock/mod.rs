@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod anthropic;
+mod google;
 mod http;
 mod openai;
 mod script;
@@ -29,7 +30,7 @@ const ADDRESS: &str = "127.0.0.1:4545";
 
 const DEADLINE: Duration = Duration::from_secs(60);
 
-const DIALECTS: &[&dyn Dialect] = &[&anthropic::Anthropic, &openai::OpenAi];
+const DIALECTS: &[&dyn Dialect] = &[&anthropic::Anthropic, &google::Google, &openai::OpenAi];
 
 /// Serves on a loopback port until the test's process ends.
 pub struct Mock {
@@ -93,7 +94,7 @@ impl Mock {
 /// One vendor's wire format. A stream is [`Self::opening`], then text or a tool call.
 trait Dialect: Sync {
     fn serves(&self, path: &str) -> bool;
-    /// The status and body for a request that the CLI makes before it talks to a model.
+    /// The status and body for a request that is no step of a conversation, and not streamed.
     fn preliminary(&self, _path: &str, _body: &[u8]) -> Option<(u16, Value)> {
         None
     }

@@ -1,0 +1,45 @@
+//! Our rules for Gemini's policy engine. They share a tier with the user's, where the higher
+//! priority wins: our allows have the lowest, and our denies the highest.
+
+use toml::toml;
+
+use crate::backend::AUTO_DENIED;
+use crate::backend::harmless::{HARMLESS_COMMANDS, MCP_SERVER};
+use crate::spec::Permissions;
+
+pub fn of(permissions: Permissions) -> String {
+    let mut rules = vec![toml! {
+        toolName = "*"
+        mcpName = MCP_SERVER
+        decision = "allow"
+        priority = 0
+    }];
+    match permissions {
+        Permissions::Ask => rules.push(toml! {
+            toolName = "run_shell_command"
+            commandPrefix = (HARMLESS_COMMANDS.to_vec())
+            decision = "allow"
+            priority = 0
+        }),
+        Permissions::Auto => rules.extend([
+            toml! {
+                toolName = "run_shell_command"
+                commandPrefix = (AUTO_DENIED.to_vec())
+                decision = "deny"
+                priority = 999
+                denyMessage = "This reaches beyond the project. Ask the operator in the chat."
+            },
+            // Without a pattern, it still asks about such commands as `rm -rf`.
+            toml! {
+                toolName = "run_shell_command"
+                commandRegex = "."
+                decision = "allow"
+                priority = 0
+                allowRedirection = true
+                allowCommandSubstitution = true
+            },
+        ]),
+        Permissions::Dangerous => {}
+    }
+    toml! { rule = rules }.to_string()
+}

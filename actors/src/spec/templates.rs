@@ -23,6 +23,11 @@ pub const TEMPLATES: &[Template] = &[
         text: include_str!("../../../team-configs/standard.toml"),
     },
     Template {
+        name: "mixed",
+        about: "Claude Code, Codex and Gemini CLI as one team",
+        text: include_str!("../../../team-configs/mixed.toml"),
+    },
+    Template {
         name: "demo",
         about: "three shell scripts that work through the chat; needs no API key",
         text: include_str!("../../../team-configs/demo.toml"),

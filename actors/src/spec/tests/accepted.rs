@@ -231,5 +231,5 @@ fn templates_load_in_an_empty_project() {
     let project = Project::new();
     let sizes: Vec<_> =
         TEMPLATES.iter().map(|it| (it.name, project.accept(it.text).agents.len())).collect();
-    assert_eq!(sizes, [(DEFAULT, 2), ("standard", 7), ("demo", 3)]);
+    assert_eq!(sizes, [(DEFAULT, 2), ("standard", 7), ("mixed", 3), ("demo", 3)]);
 }

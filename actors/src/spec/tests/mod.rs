@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{Environment, SpecError, TeamSpec, load_in};
 
-/// A project whose PATH has `sh` and `claude`, and whose spec is `conf/team.toml`.
+/// A project whose PATH has `sh` and the built-in CLIs, and whose spec is `conf/team.toml`.
 struct Project {
     dir: TempDir,
     environment: Environment,
@@ -28,7 +28,7 @@ impl Project {
             login: Some("login".into()),
         };
         let project = Self { dir, environment };
-        for program in ["bin/sh", "bin/claude", "home/tool", "sub/run"] {
+        for program in ["bin/sh", "bin/claude", "bin/codex", "bin/gemini", "home/tool", "sub/run"] {
             fs::set_permissions(project.write(program, ""), Permissions::from_mode(0o755)).unwrap();
         }
         project

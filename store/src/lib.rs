@@ -7,4 +7,5 @@ pub mod bus;
 pub mod chat;
 mod clock;
 pub mod file;
+mod lock;
 pub mod text;

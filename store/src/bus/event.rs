@@ -71,7 +71,8 @@ impl Event {
     }
 
     /// Reads by line prefix, as the file is not quite YAML. Needs a source, a type and a priority.
-    pub(super) fn parse(name: &Name, content: &str) -> Option<Self> {
+    pub fn parse(name: &str, content: &[u8]) -> Option<Self> {
+        let (name, content) = (Name::parse(name)?, &String::from_utf8_lossy(content));
         let field =
             |key| text::lines(content).find_map(|line| line.strip_prefix(key)).map(str::trim);
         let payload: Vec<_> = text::lines(content)
@@ -80,7 +81,7 @@ impl Event {
             .map_while(|line| line.strip_prefix("  ").or(line.is_empty().then_some("")))
             .collect();
         Some(Self {
-            name: name.text.clone(),
+            name: name.text,
             micros: name.micros,
             source: field("source:")?.to_owned(),
             kind: field("type:")?.to_owned(),
@@ -91,7 +92,7 @@ impl Event {
 }
 
 impl Draft<'_> {
-    pub(super) fn validate(&self) -> Result<(), Error> {
+    pub fn validate(&self) -> Result<(), Error> {
         for (field, word) in [("source", self.source), ("type", self.kind)] {
             let is_unfit = |c: char| c.is_whitespace() || c.is_control() || c == '/';
             if !(1..=MAX_WORD).contains(&word.len()) || word.contains(is_unfit) {
@@ -105,7 +106,7 @@ impl Draft<'_> {
     }
 
     /// The payload as it reads back: lines joined by LF, with none after the last.
-    pub(super) fn stored_payload(&self) -> String {
+    pub fn stored_payload(&self) -> String {
         self.payload_lines().collect::<Vec<_>>().join("\n")
     }
 
@@ -114,7 +115,8 @@ impl Draft<'_> {
         self.payload.lines().map(|line| line.trim_end_matches('\r'))
     }
 
-    pub(super) fn render(&self, time: Timestamp) -> String {
+    /// The content of its file.
+    pub fn render(&self, time: Timestamp) -> String {
         let Self { source, kind, priority, payload } = self;
         let mut content = format!(
             "source: {source}\ntype: {kind}\npriority: {priority}\n\

@@ -200,7 +200,7 @@ impl Bus {
         let mut listing = Listing::default();
         for name in event_names(&self.dir)?.into_iter().filter(wanted) {
             let event = match file::if_present(fs::read(self.dir.join(&name.text))) {
-                Ok(Some(content)) => Event::parse(&name, &String::from_utf8_lossy(&content)),
+                Ok(Some(content)) => Event::parse(&name.text, &content),
                 // It was acknowledged since we listed it.
                 Ok(None) => continue,
                 Err(_) => None,

@@ -87,7 +87,7 @@ fn an_agent_cannot_do_what_is_the_operators() {
         ("attach b", "may not type into another's terminal"),
         ("up wider.toml", "may not widen the permissions of `b`"),
         ("up richer.toml", "may not raise the team's token budget"),
-        ("up looser.toml", "may not change the permission arguments of `toy`"),
+        ("up looser.toml", "may not change the arguments, `env` or backend of"),
         ("up poorer.toml", "code 0"),
     ]) {
         team.say("sam", &format!("nbs-team {command}"));

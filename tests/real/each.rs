@@ -179,7 +179,7 @@ fn takes_hostile_text_as_text(sandbox: &Sandbox, cli: &str) -> Result<()> {
         puppets.team.say("mallory", sent);
         let request = puppets.heard("ann", seen)?;
         assert!(request.contains("> first") && !request.contains("the file's content"), "{sent:?}");
-        assert!(request.new_text().contains("from mallory (a guest)"));
+        assert!(request.new_text().contains("from mallory (a visitor)"));
     }
     assert!(!sandbox.project.join("ran").exists());
     Ok(())

@@ -8,6 +8,7 @@
 mod claude;
 mod codex;
 mod each;
+mod endurance;
 mod guests;
 mod harness;
 mod mcp;

@@ -62,7 +62,7 @@ impl Process {
         wait_readable([Some(self.descriptor.as_fd())], Some(deadline)).unwrap() == [true]
     }
 
-    fn find(pid: u32) -> Option<Self> {
+    pub fn find(pid: u32) -> Option<Self> {
         let descriptor = pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()?;
         Some(Self { pid, descriptor })
     }

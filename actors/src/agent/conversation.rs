@@ -1,12 +1,11 @@
 //! Keeping an assistant's conversation through restarts. A fresh start is the last resort.
 
 use nbs_runtime::holder::{Ending, Life};
-use nbs_store::chat::Chat;
 
 use super::Agent;
 use crate::backend::{Conversation, Past};
 use crate::team::record::{self, Note};
-use crate::team::{Commons, Member};
+use crate::team::{Commons, Member, Receipt};
 
 const MAX_FAILED_RESUMES: u32 = 3;
 /// A newcomer to a long chat is given this much of it, and no model calls for the rest.
@@ -66,7 +65,7 @@ impl Memory {
         member
             .join(&commons.id.chat(), NEWCOMER_BACKLOG)
             .unwrap_or_else(|error| tracing::warn!("{error}"));
-        member.move_positions(Chat::rewind);
+        commons.settle_mail(member, Receipt::Lost);
         attempt
     }
 }

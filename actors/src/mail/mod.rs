@@ -62,7 +62,7 @@ pub enum Urgency {
 pub enum Sender {
     Operator,
     /// Another person, or a program that we do not supervise.
-    Guest,
+    Visitor,
     TeamMate,
     Runtime,
 }
@@ -86,12 +86,12 @@ impl Sender {
             name if members.any(|member| member == name) => Self::TeamMate,
             SIDECAR_HANDLE | "session-end" => Self::Runtime,
             name if name.starts_with('[') => Self::Runtime,
-            _ => Self::Guest,
+            _ => Self::Visitor,
         }
     }
 
     pub fn is_person(self) -> bool {
-        matches!(self, Self::Operator | Self::Guest)
+        matches!(self, Self::Operator | Self::Visitor)
     }
 }
 

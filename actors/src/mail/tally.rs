@@ -85,7 +85,7 @@ impl Post {
                 Urgency::Now
             }
             _ if only_asks_for_screens == Some(true) => Urgency::None,
-            Sender::Operator | Sender::Guest => Urgency::Now,
+            Sender::Operator | Sender::Visitor => Urgency::Now,
             Sender::TeamMate => Urgency::Batched,
             Sender::Runtime => Urgency::None,
         }
@@ -114,7 +114,7 @@ mod tests {
             (Sender::TeamMate, "@bob go", Urgency::Now),
             (Sender::TeamMate, "@team! stop", Urgency::Now),
             (Sender::TeamMate, "@bobby go", Urgency::Batched),
-            (Sender::Guest, "hello", Urgency::Now),
+            (Sender::Visitor, "hello", Urgency::Now),
             (Sender::Operator, "@bob?", Urgency::None),
             (Sender::Operator, "@bob? @ann look", Urgency::Now),
             (Sender::Runtime, "ann has failed", Urgency::None),

@@ -10,7 +10,7 @@ use crate::clock;
 use crate::protocol::{Explanation, Refusal, Verdict};
 use crate::session::{Refused, Screen, Type, snapshot};
 use crate::sidecar::Explain;
-use crate::spec::{AgentSpec, Cli, Description, Permissions, TeamSpec};
+use crate::spec::{AgentSpec, Cli, Permissions, ProcessSpec, TeamSpec};
 use crate::team::record::Note;
 use crate::team::{Commons, Member};
 
@@ -110,13 +110,15 @@ pub fn check_not_wider(
             permissions_of(agent) <= ceiling,
             "an agent may not widen the permissions of `{name}`\n{HELP}"
         );
-        if let Some((new, old)) = description_of(agent).zip(before.and_then(description_of)) {
-            ensure!(
-                (&new.ask, &new.auto) == (&old.ask, &old.auto),
-                "an agent may not change the permission arguments of `{}`\n{HELP}",
-                old.name
-            );
-        }
+        // These can say anything to a CLI, so only what the operator has applied will do.
+        let is_like =
+            |old: &AgentSpec| permissions_of(old) <= ceiling && extras_of(old) == extras_of(agent);
+        ensure!(
+            ceiling == Permissions::Dangerous
+                || extras_of(agent).is_none()
+                || old.is_some_and(|old| old.agents.iter().any(is_like)),
+            "an agent may not change the arguments, `env` or backend of `{name}`\n{HELP}"
+        );
         let old_budget = before.and_then(|before| before.care.token_budget);
         ensure!(
             !is_raised(agent.care.token_budget, old_budget),
@@ -126,11 +128,12 @@ pub fn check_not_wider(
     Ok(())
 }
 
-fn description_of(agent: &AgentSpec) -> Option<&Description> {
-    match &agent.process.program.assistant()?.cli {
-        Cli::Described(description) => Some(description),
-        _ => None,
-    }
+/// What an assistant's spec passes to its CLI unchecked, if anything.
+fn extras_of(agent: &AgentSpec) -> Option<impl PartialEq> {
+    let ProcessSpec { program, args, env, .. } = &agent.process;
+    let cli = &program.assistant()?.cli;
+    (matches!(cli, Cli::Described(_)) || !args.is_empty() || !env.is_empty())
+        .then_some((cli, args, env))
 }
 
 pub fn permissions_of(agent: &AgentSpec) -> Permissions {

@@ -61,7 +61,7 @@ impl<'a> Envelope<'a> {
         let standing = match Sender::among(&message.sender, self.members.iter().map(String::as_str))
         {
             Sender::Operator => "the operator",
-            Sender::Guest => "a guest",
+            Sender::Visitor => "a visitor",
             Sender::TeamMate => "a team-mate",
             Sender::Runtime => "the runtime",
         };

@@ -16,7 +16,7 @@ use crate::events::Event;
 use crate::mail::Mail;
 use crate::protocol::{Control, Response};
 use crate::team::record::{Conversation, Note};
-use crate::team::{Commons, Hold, Member};
+use crate::team::{Commons, Hold, Member, Receipt};
 
 /// A hook that Escape has not ended by now, as a subagent's, is answered after all.
 const HALT_PATIENCE: Duration = Duration::from_secs(30);
@@ -104,8 +104,8 @@ pub async fn serve_hook(
             }
         }),
         Moment::Forgot => {
-            let member = Arc::clone(member);
-            commons.mail_lane.run(move || member.move_positions(Chat::rewind)).await;
+            let shared = (Arc::clone(commons), Arc::clone(member));
+            commons.mail_lane.run(move || shared.0.settle_mail(&shared.1, Receipt::Lost)).await;
         }
         Moment::Other => {}
     }
@@ -205,6 +205,7 @@ async fn deliver(
         agent.owed.take_if(|owed| Some(*owed) == parcel.note);
         agent.is_mid_turn = true;
         agent.brake.delivered();
+        agent.bus_confirmed.get_or_insert_with(|| agent.bus.clone());
     });
     commons.pass_bus_events(&member.name, &parcel.bus_events);
     for (chat, messages) in parcel.messages {

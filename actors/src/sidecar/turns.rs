@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
-use nbs_store::chat::Chat;
 
 use super::minder::{Change, Remedy};
 use super::{Outlook, Sidecar, meter};
 use crate::backend::{Activity, Input, Reading};
 use crate::clock;
 use crate::protocol::Memory;
+use crate::team::Receipt;
 use crate::team::record::{Note, Outage};
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
@@ -42,8 +42,8 @@ impl Sidecar {
         match change {
             Change::Began => return,
             // Mail that was offered to a turn counts as received only once that turn has ended.
-            Change::Ended => self.move_positions(|chat, reader| chat.confirm(reader, u64::MAX)),
-            Change::Abandoned => self.move_positions(Chat::rewind),
+            Change::Ended => self.settle_mail(Receipt::Taken),
+            Change::Abandoned => self.settle_mail(Receipt::Lost),
             Change::Failed | Change::FoundFailed => self.begin_outage(activity),
         }
         ctx.run_later(TRANSCRIPT_LAG, |this, _| drop(meter::read(&this.commons, &this.member)));
@@ -141,15 +141,15 @@ impl Sidecar {
             agent.owed = Some(Note::Recovered);
             earlier + 1
         });
-        self.move_positions(Chat::rewind);
+        self.settle_mail(Receipt::Lost);
         self.member.reconsider();
         if failures == FAILURES_BEFORE_REPORT {
             self.commons.alert(Some(name), format!("{name} has had {failures} API errors in a row, and keeps trying; `nbs-team status` shows the last"));
         }
     }
 
-    fn move_positions(&self, change: crate::team::PositionChange) {
-        let member = Arc::clone(&self.member);
-        self.commons.mail_lane.detach(move || member.move_positions(change));
+    fn settle_mail(&self, receipt: Receipt) {
+        let (commons, member) = (Arc::clone(&self.commons), Arc::clone(&self.member));
+        self.commons.mail_lane.detach(move || commons.settle_mail(&member, receipt));
     }
 }

@@ -25,6 +25,14 @@ pub enum Hold {
     Brake,
 }
 
+/// What became of the mail that a turn was given.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Receipt {
+    Taken,
+    /// It must be given again.
+    Lost,
+}
+
 impl Commons {
     pub fn hold(&self, member: &Member) -> Option<Hold> {
         let (spec, is_paused) = (member.spec(), self.record.read(|record| record.paused));
@@ -126,6 +134,23 @@ impl Commons {
             .change_agent(agent, |agent| agent.conversation = id.clone().map(Conversation::new));
         id.into_iter()
             .for_each(|id| self.journal.record(Event::Conversation { agent: agent.into(), id }));
+    }
+
+    /// Blocks. Applies to every chat and bus that the member listens to.
+    pub fn settle_mail(&self, member: &Member, receipt: Receipt) {
+        self.record.change_agent(&member.name, |agent| {
+            if let (Some(confirmed), Receipt::Lost) = (agent.bus_confirmed.take(), receipt) {
+                agent.bus = confirmed;
+            }
+        });
+        let chats: Vec<Chat> = member.inbox.lock().chats.keys().map(Chat::at).collect();
+        for chat in chats {
+            let moved = match receipt {
+                Receipt::Taken => chat.confirm(&member.handle, u64::MAX),
+                Receipt::Lost => chat.rewind(&member.handle),
+            };
+            moved.unwrap_or_else(|error| tracing::warn!("{error}"));
+        }
     }
 
     pub fn pass_bus_events<'a>(&self, agent: &str, events: impl IntoIterator<Item = &'a BusEvent>) {

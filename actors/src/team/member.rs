@@ -17,8 +17,6 @@ use crate::session::Session;
 use crate::sidecar::Sidecar;
 use crate::spec::AgentSpec;
 
-pub type PositionChange = fn(&Chat, &Handle) -> Result<(), Error>;
-
 pub struct Member {
     pub name: String,
     pub handle: Handle,
@@ -99,14 +97,6 @@ impl Member {
         }
         let start = chat.end()?.saturating_sub(backlog);
         chat.offer(&self.handle, start).and_then(|()| chat.confirm(&self.handle, start))
-    }
-
-    /// Blocks. Applies to every chat that the member listens to.
-    pub fn move_positions(&self, change: PositionChange) {
-        let chats: Vec<Chat> = self.inbox.lock().chats.keys().map(Chat::at).collect();
-        for chat in chats {
-            change(&chat, &self.handle).unwrap_or_else(|error| tracing::warn!("{error}"));
-        }
     }
 
     /// For a member whose actors have been taken out of the tree.

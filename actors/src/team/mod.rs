@@ -25,10 +25,10 @@ use nbs_runtime::holder::Ending;
 use nbs_runtime::supervisor::{AddChildren, Effect, Event as Cue, Exit, Goal, Phase, Tree};
 
 pub use apply::Baseline;
-pub use care::Hold;
+pub use care::{Hold, Receipt};
 pub use commands::Manner;
 pub use commons::{ACTOR_BUDGET, Commons, actor};
-pub use member::{Member, PositionChange};
+pub use member::Member;
 use record::{Note, PastExit, Standing};
 
 use crate::agent::{Reconsider, Stage, View, Wish};

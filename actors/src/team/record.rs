@@ -74,6 +74,8 @@ pub struct AgentRecord {
     /// To be told to it at the first chance.
     pub owed: Option<Note>,
     pub bus: BusPosition,
+    /// Where `bus` stood before the deliveries that no turn has finished with.
+    pub bus_confirmed: Option<BusPosition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

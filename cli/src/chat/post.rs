@@ -32,7 +32,7 @@ fn refuse_impostor(chat: &Chat, sender: &Handle) -> Result<(), Failure> {
     // Its team also hears the other chats that its members have registered.
     let own_chat = env::var_os("NBS_CHAT").map(Chat::at);
     let is_taken = [chat].into_iter().chain(&own_chat).any(|chat| {
-        Sender::among(sender.as_str(), chat.members().iter().map(String::as_str)) != Sender::Guest
+        Sender::among(sender.as_str(), chat.members().iter().map(String::as_str)) != Sender::Visitor
     });
     if is_taken {
         let error = anyhow!(

@@ -212,7 +212,8 @@ fn recovers_from_an_error_and_from_a_limit_of_hours(sandbox: &Sandbox, cli: &str
     let retry_at = || {
         team.agent("ann").reason?.rsplit_once("tries again at ")?.1.parse::<jiff::Timestamp>().ok()
     };
-    poll(|| retry_at().filter(|at| *at >= reset)).expect("the stated reset was not heeded");
+    poll(|| retry_at().filter(|at| *at >= reset))
+        .unwrap_or_else(|| panic!("the stated reset was not heeded\n{}", team.diagnosis()));
     let refused = puppets.mock.requests().len();
     *puppets.outage.lock() = None;
     puppets.say("three");

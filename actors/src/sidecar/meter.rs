@@ -46,6 +46,7 @@ fn take_in(commons: &Commons, member: &Member) {
             .iter_mut()
             .filter(|now| now.id == conversation.id)
             .for_each(|now| now.gauges.extend(gauges.clone()));
+        agent.limited_until = limited_until.or(agent.limited_until);
         if let Some((outage, until)) = agent.outage.as_mut().zip(limited_until) {
             outage.retry_at = outage.retry_at.max(until);
         }

@@ -28,7 +28,9 @@ impl Sidecar {
         }
         record.change_agent(name, |agent| {
             agent.is_mid_turn = change == Change::Began;
-            if change != Change::Began {
+            if change == Change::Began {
+                agent.limited_until = None;
+            } else {
                 (agent.tools_running, agent.delegations) = (0, 0);
             }
             if change == Change::Ended {
@@ -137,6 +139,7 @@ impl Sidecar {
             let earlier = agent.outage.map_or(0, |outage| outage.failures);
             let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(earlier)).min(LONGEST_RETRY);
             let retry_at = (clock::wall() + wait).max(stated.unwrap_or_default()) + stagger;
+            let retry_at = retry_at.max(agent.limited_until.unwrap_or_default());
             agent.outage = Some(Outage { failures: earlier + 1, retry_at });
             agent.owed = Some(Note::Recovered);
             earlier + 1

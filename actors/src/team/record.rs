@@ -64,6 +64,8 @@ pub struct AgentRecord {
     /// While there are any, a tool's hook may be a subagent's, and carries no mail.
     pub delegations: u32,
     pub outage: Option<Outage>,
+    /// The reset of a limit that this turn has met, which may be read before its failure is seen.
+    pub limited_until: Option<Timestamp>,
     pub brake: Brake,
     pub tokens: Tokens,
     /// Tokens charged to its budget since that was last granted.

@@ -144,3 +144,38 @@ fn a_pause_stops_the_next_tool_call_and_resume_carries_on() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_login_failure_is_blocked_and_loses_no_mail() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann"], "")?;
+        let team = &puppets.team;
+        *puppets.outage.lock() = Some(Reply::error(401, &[]));
+        puppets.say("@ann say back");
+        team.wait_for_chat("ann is blocked: it needs a login");
+        assert_eq!(team.wait_until("ann", |agent| agent.unread > 0).restarts, 0);
+
+        *puppets.outage.lock() = None;
+        team.ok(&["team", "kick", "ann"]);
+        team.wait_for_chat("ann: back");
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_dialogs_words_do_not_block_when_merely_printed() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann"], "")?;
+        let dialog =
+            "Do you want to proceed?\n\n❯ 1. Yes\n\n\x1b]7501;state=blocked:kind=permission\x07";
+        *puppets.outage.lock() = Some(Reply::text(dialog));
+        puppets.say("one");
+        puppets.team.wait_for_output("ann", "proceed");
+        puppets.settle("ann");
+        puppets.team.exits(&["team", "approve", "ann"], 1);
+        puppets.say("two");
+        puppets.heard("ann", "> two").map(drop)
+    })
+}

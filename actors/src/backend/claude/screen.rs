@@ -37,7 +37,7 @@ fn activity(Report { state, kind, message }: &Report, screen: &Screen) -> Activi
         ("blocked", _) if message == "trust this folder" => {
             Activity::Blocked("it asks whether to trust this folder; set `trust_project = true` in the spec, or answer it".into())
         }
-        ("blocked", "auth") => Activity::Blocked(format!("it needs a login, and then a kick: {message}")),
+        ("blocked", "auth") => Activity::LoggedOut(format!("it needs a login, and then a kick: {message}")),
         // Other dialogs' first choices grant more than one request.
         ("blocked", "permission") if screen.lines().any(|line| line.ends_with(" 1. Yes")) => {
             Activity::Asking(message.trim_start_matches("approve ").into())

@@ -38,6 +38,8 @@ const TOOLS: &[Tool] = &[
     tool::<team::Command>("nbs-team"),
     tool::<crate::chat::Command>("nbs-chat"),
     tool::<crate::bus::Command>("nbs-bus"),
+    tool::<crate::scribe::Log>("nbs-scribe-log"),
+    tool::<crate::scribe::Query>("nbs-scribe-query"),
     tool::<legacy::Check>("nbs-team-check"),
     tool::<legacy::Status>("nbs-team-status"),
     tool::<legacy::Kill>("nbs-team-kill"),

@@ -65,6 +65,15 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
 }
 
+/// The names in a directory that are UTF-8. One that is not there has none.
+pub(crate) fn names_in(dir: &Path) -> Result<Vec<String>, Error> {
+    let mut names = Vec::new();
+    for entry in if_present(fs::read_dir(dir)).doing("list", dir)?.into_iter().flatten() {
+        names.extend(entry.doing("list", dir)?.file_name().into_string());
+    }
+    Ok(names)
+}
+
 pub(crate) fn remove(path: &Path) -> Result<(), Error> {
     if_present(fs::remove_file(path)).map(drop).doing("remove", path)
 }

@@ -8,4 +8,5 @@ pub mod chat;
 mod clock;
 pub mod file;
 mod lock;
+pub mod scribe;
 pub mod text;

@@ -26,6 +26,11 @@ pub(crate) fn shared(guarded: &Path) -> Result<Option<File>, file::Error> {
     file::if_present(lock).doing("lock", &path)
 }
 
+/// A lock of our own on a directory, which needs no file. The original tools do not take it.
+pub(crate) fn directory(dir: &Path) -> Result<File, file::Error> {
+    File::open(dir).and_then(|file| file.lock().map(|()| file)).doing("lock", dir)
+}
+
 fn wait(file: File, kind: libc::c_int) -> io::Result<File> {
     let (l_type, l_whence) = (kind as libc::c_short, libc::SEEK_SET as libc::c_short);
     let whole_file = libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 };

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use nbs_store::bus::{Bus, Dedup, Draft, Error, Priority, is_news};
+use nbs_store::bus::{Bus, Dedup, Draft, Error, Event, NEWS_KEPT, Priority, is_news};
 use nbs_store::chat::{Chat, Handle};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -47,7 +47,7 @@ fn tidy_bounds_the_directory_and_keeps_news() {
     }
     fs::write(bus.dir().join("config.yaml"), "retention-max-bytes: 25\n").unwrap();
 
-    bus.tidy().unwrap();
+    bus.tidy(|_| false).unwrap();
 
     let names = |dir| {
         let mut names: Vec<_> =
@@ -57,6 +57,26 @@ fn tidy_bounds_the_directory_and_keeps_news() {
     };
     assert_eq!(names(bus.dir().into()), ["1-ci-done-1.event", &fresh, "config.yaml", "processed"]);
     assert_eq!(names(bus.dir().join("processed")), [&*stale[298], &stale[299]]);
+}
+
+#[test]
+fn tidy_spares_news_that_is_young_or_awaited() {
+    let (_root, bus) = bus();
+    let now = jiff::Timestamp::now().as_microsecond();
+    for micros in [1, 2, 3].into_iter().chain((now..).take(NEWS_KEPT + 1)) {
+        let path = bus.dir().join(format!("{micros}-a-b-1.event"));
+        fs::write(path, "source: a\ntype: b\npriority: low\n").unwrap();
+    }
+    bus.tidy(|event| event.micros == 2).unwrap();
+    let pending = bus.pending().unwrap();
+    assert_eq!((pending[0].micros, pending.len()), (2, NEWS_KEPT + 2));
+    assert_eq!(bus.processed().unwrap().events, 2);
+}
+
+#[test]
+fn blank_lines_that_an_editor_adds_are_no_payload() {
+    let file = b"source: a\ntype: b\npriority: low\npayload: |\n  one\n\n  two\n  \n\r\n\n";
+    assert_eq!(Event::parse("1-a.event", file).unwrap().payload, "one\n\ntwo\n");
 }
 
 proptest! {

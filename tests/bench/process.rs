@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -63,6 +63,15 @@ impl Process {
         ensure!(has_exited, "a process did not exit in {PATIENCE:?}");
         Ok(())
     }
+}
+
+/// Builds an empty Rust program in `dir`, linked as `nbs` is: the floor for any command's time.
+pub fn do_nothing(dir: &Path) -> Result<Command> {
+    let (source, program) = (dir.join("nothing.rs"), dir.join("nothing"));
+    fs::write(&source, "fn main() {}")?;
+    let flags = ["-O", "-Ctarget-feature=+crt-static", "-Crelocation-model=static", "-o"];
+    output(Command::new("rustc").args(flags).args([&program, &source]))?;
+    Ok(Command::new(program))
 }
 
 /// Runs a command that must succeed, and returns what it printed.

@@ -36,7 +36,7 @@ impl Project {
         self.program(env!("CARGO_BIN_EXE_nbs"), args)
     }
 
-    fn program(&self, program: &str, args: &[&str]) -> Command {
+    pub fn program(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.0).env("NBS_HOME", self.path("home")).env("TZ", "UTC");
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -107,7 +107,7 @@ impl Project {
     }
 }
 
-fn sample(name: &str) -> PathBuf {
+pub fn sample(name: &str) -> PathBuf {
     let samples = env::var_os("NBS_SAMPLES").expect("NBS_SAMPLES names the samples directory");
     PathBuf::from(samples).join("nbs/written-by-upstream").join(name)
 }

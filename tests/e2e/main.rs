@@ -25,6 +25,7 @@ mod ownership;
 mod panics;
 mod posting;
 mod recovery;
+mod scribe;
 mod session_end;
 mod setup;
 mod socket;

@@ -10,7 +10,9 @@ use nbs_store::bus::{self, Bus, Event};
 use super::{Look, MembersChanged};
 use crate::home::REMAKE_AFTER;
 use crate::sidecar::Reconsider;
+use crate::spec::TeamSpec;
 use crate::team::Commons;
+use crate::team::record::{AgentRecord, Applied, BusPosition, TeamRecord};
 
 /// The queue is tidied after this many changes, so that an idle team needs no timer.
 const TIDY_EVERY: u32 = 1000;
@@ -56,11 +58,10 @@ impl BusActor {
     }
 
     fn tidy(&self) {
-        let bus = self.commons.id.bus();
-        if bus.dir() == self.bus.dir() {
-            self.commons
-                .disk_lane
-                .detach(move || bus.tidy().unwrap_or_else(|error| tracing::warn!("{error}")));
+        if self.commons.id.bus().dir() == self.bus.dir() {
+            let commons = Arc::clone(&self.commons);
+            let job = move || tidy(&commons).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+            self.commons.disk_lane.detach(job);
         }
     }
 }
@@ -99,4 +100,32 @@ impl Handler<MembersChanged> for BusActor {
     fn handle(&mut self, _: MembersChanged, ctx: &mut Context<Self>) {
         self.look(ctx);
     }
+}
+
+/// Blocks. The teams of a project share its bus, so the agents of all that are up have a say.
+fn tidy(commons: &Commons) -> anyhow::Result<()> {
+    let (home, own, spec) = (&commons.home, &commons.id, commons.spec());
+    let mut everyone = commons.record.read(|record| listeners(&spec, record));
+    for other in home.teams_in(&own.root).iter().filter(|id| *id != own).map(|id| home.team(id)) {
+        if other.is_up()
+            && let Some(applied) = Applied::load(&other.spec_file())?
+        {
+            everyone.extend(listeners(&applied.spec, &TeamRecord::load(&other.state_file())?));
+        }
+    }
+    Ok(own.bus().tidy(|event| {
+        everyone.iter().any(|(name, position)| event.source != *name && position.is_new(event))
+    })?)
+}
+
+/// The agents that are told of events, running or not, and how far each has got.
+fn listeners(spec: &TeamSpec, record: &TeamRecord) -> Vec<(String, BusPosition)> {
+    // What a turn was given is given again if that turn dies.
+    let confirmed =
+        |agent: &AgentRecord| agent.bus_confirmed.as_ref().unwrap_or(&agent.bus).clone();
+    let position = |name| record.agents.get(name).map(confirmed).unwrap_or_default();
+    (spec.agents.iter())
+        .filter(|agent| agent.notify || agent.process.program.assistant().is_some())
+        .map(|agent| (agent.name.clone(), position(&agent.name)))
+        .collect()
 }

@@ -280,6 +280,13 @@ impl Applied {
     }
 }
 
+impl TeamRecord {
+    /// As it was last saved, for those that have no [`Record`] of the team.
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        Ok(load(path)?.unwrap_or_default())
+    }
+}
+
 impl Conversation {
     pub fn new(id: String) -> Self {
         Self { id, is_established: false, transcript: None, gauges: BTreeMap::new() }

@@ -27,7 +27,7 @@ impl Config {
         };
         let settings = text::lines(text).filter_map(|line| line.split('#').next()?.split_once(':'));
         for (key, value) in settings {
-            match (key.trim(), value.trim().parse()) {
+            match (key.trim(), value.trim().trim_matches(['"', '\'']).parse()) {
                 ("dedup-window", Ok(seconds)) => config.dedup_window = Duration::from_secs(seconds),
                 ("ack-timeout", Ok(seconds)) => config.ack_timeout = Duration::from_secs(seconds),
                 ("retention-max-bytes", Ok(bytes)) => config.retention_max_bytes = bytes,
@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn comments_and_bad_values_are_ignored() {
         let config = Config::parse(
-            "\u{feff}dedup-window: 300 # five minutes\r\n# ack-timeout: 9\r\n\
+            "\u{feff}dedup-window: '300' # five minutes\r\n# ack-timeout: 9\r\n\
              retention-max-bytes: -1\r\npythia-interval: 10\r\ndedup: 1\r\n",
         );
         let unknown_keys = vec!["dedup".to_owned()];

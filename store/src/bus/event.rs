@@ -40,6 +40,8 @@ pub struct Draft<'a> {
 }
 
 impl Priority {
+    pub const ALL: [Self; 4] = [Self::Critical, Self::High, Self::Normal, Self::Low];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Critical => "critical",
@@ -54,8 +56,7 @@ impl FromStr for Priority {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self, Error> {
-        let all = [Self::Critical, Self::High, Self::Normal, Self::Low];
-        all.into_iter().find(|priority| priority.as_str() == word).ok_or(Error::BadPriority)
+        Self::ALL.into_iter().find(|priority| priority.as_str() == word).ok_or(Error::BadPriority)
     }
 }
 
@@ -66,6 +67,12 @@ impl fmt::Display for Priority {
 }
 
 impl Event {
+    /// When it was published. A name from beyond the calendar gives the calendar's end.
+    pub fn time(&self) -> Timestamp {
+        let micros = self.micros.try_into().unwrap_or(i64::MAX);
+        Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX)
+    }
+
     pub fn age(&self) -> Duration {
         age(self.micros)
     }
@@ -75,7 +82,8 @@ impl Event {
         let (name, content) = (Name::parse(name)?, &String::from_utf8_lossy(content));
         let field =
             |key| text::lines(content).find_map(|line| line.strip_prefix(key)).map(str::trim);
-        let payload: Vec<_> = text::lines(content)
+        // A blank line of the payload is indented. Bare ones at the end are an editor's.
+        let payload: Vec<_> = text::lines(content.trim_end_matches(['\r', '\n']))
             .skip_while(|line| !line.starts_with("payload:"))
             .skip(1)
             .map_while(|line| line.strip_prefix("  ").or(line.is_empty().then_some("")))

@@ -5,20 +5,25 @@
 
 mod config;
 mod event;
+mod upkeep;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
 
 pub use config::Config;
 pub use event::{Draft, Event, Priority};
+pub use upkeep::{NEWS_KEPT, Pruned, Tally};
 
 use crate::file::{self, Doing};
+use crate::{lock, text};
 use event::Name;
 
 /// The longest source or type, in bytes. Both go into one file name.
@@ -29,7 +34,8 @@ pub const MAX_PAYLOAD: usize = 1 << 20;
 pub(crate) const BRIDGE_SOURCE: &str = "nbs-chat";
 const PROCESSED: &str = "processed";
 const TEMP_PREFIX: &str = ".tmp-";
-const TIDY_AFTER: Duration = Duration::from_hours(1);
+/// Room for the longest payload, were it all line breaks to indent.
+const MAX_FILE: u64 = 4 * MAX_PAYLOAD as u64;
 
 #[derive(Clone, Debug)]
 pub struct Bus {
@@ -110,8 +116,7 @@ impl Bus {
         let _lock = match dedup {
             Dedup::SameKind(window) | Dedup::Identical(window) if !window.is_zero() => {
                 // Held until the event is in place, so that of several twins exactly one gets in.
-                let lock = File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir));
-                let lock = lock.doing("lock", &self.dir)?;
+                let lock = lock::directory(&self.dir)?;
                 let is_twin = |event: &Event| {
                     (event.source == draft.source && event.kind == draft.kind)
                         && (matches!(dedup, Dedup::SameKind(_))
@@ -150,56 +155,50 @@ impl Bus {
         Ok(self.read_events(|name| !name.is_from_bridge())?.events)
     }
 
+    /// A pending event's file, with LF endings.
+    pub fn read(&self, name: &str) -> Result<String> {
+        let path = self.path_of(name)?;
+        let content = read_in(&self.open()?, name).doing("read", &path)?;
+        let content = content.ok_or_else(|| Error::NoEvent(name.to_owned()))?;
+        Ok(text::lines(&String::from_utf8_lossy(&content)).flat_map(|line| [line, "\n"]).collect())
+    }
+
     /// Moves an event into `processed/`. Of several callers, exactly one succeeds.
     pub fn ack(&self, name: &str) -> Result<()> {
+        let path = self.path_of(name)?;
+        self.ensure()?;
+        let moved = file::if_present(fs::rename(&path, self.dir.join(PROCESSED).join(name)));
+        moved.doing("acknowledge", &path)?.ok_or_else(|| Error::NoEvent(name.to_owned()))
+    }
+
+    /// Acknowledges those of these events that nobody else gets to first, and counts them.
+    pub fn ack_each<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<usize> {
+        names.into_iter().try_fold(0, |count, name| match self.ack(name) {
+            Ok(()) => Ok(count + 1),
+            Err(Error::NoEvent(_)) => Ok(count),
+            Err(error) => Err(error),
+        })
+    }
+
+    fn path_of(&self, name: &str) -> Result<PathBuf> {
         if name.contains('/') {
             return Err(Error::BadName(name.to_owned()));
         }
         self.must_exist()?;
-        let (path, missing) = (self.dir.join(name), || Error::NoEvent(name.to_owned()));
-        Name::parse(name).ok_or_else(missing)?;
-        self.ensure()?;
-        let moved = file::if_present(fs::rename(&path, self.dir.join(PROCESSED).join(name)));
-        moved.doing("acknowledge", &path)?.ok_or_else(missing)
+        Name::parse(name).ok_or_else(|| Error::NoEvent(name.to_owned()))?;
+        Ok(self.dir.join(name))
     }
 
-    /// Keeps the directory bounded: acknowledges old events that repeat chat messages, removes what
-    /// killed publishers left, and prunes `processed/` to the configured size.
-    pub fn tidy(&self) -> Result<()> {
-        let config = self.config()?;
-        let is_old = |name: &Name| event::age(name.micros) > TIDY_AFTER;
-        for text in file_names(&self.dir)? {
-            if text.strip_prefix(TEMP_PREFIX).and_then(Name::parse).is_some_and(|n| is_old(&n)) {
-                file::remove(&self.dir.join(text))?;
-            } else if Name::parse(&text).is_some_and(|n| n.is_from_bridge() && is_old(&n)) {
-                match self.ack(&text) {
-                    Ok(()) | Err(Error::NoEvent(_)) => {}
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-        self.prune(config.retention_max_bytes)
-    }
-
-    /// Removes the oldest processed events until the rest fit in `max_bytes`.
-    fn prune(&self, max_bytes: u64) -> Result<()> {
-        let processed = self.dir.join(PROCESSED);
-        let mut total = 0;
-        for name in event_names(&processed)?.iter().rev() {
-            let path = processed.join(&name.text);
-            total += fs::metadata(&path).map_or(0, |metadata| metadata.len());
-            if total > max_bytes {
-                file::remove(&path)?;
-            }
-        }
-        Ok(())
+    fn open(&self) -> Result<File> {
+        self.must_exist()?;
+        Ok(File::open(&self.dir).doing("open", &self.dir)?)
     }
 
     fn read_events(&self, wanted: impl Fn(&Name) -> bool) -> Result<Listing> {
-        self.must_exist()?;
+        let dir = self.open()?;
         let mut listing = Listing::default();
         for name in event_names(&self.dir)?.into_iter().filter(wanted) {
-            let event = match file::if_present(fs::read(self.dir.join(&name.text))) {
+            let event = match read_in(&dir, &name.text) {
                 Ok(Some(content)) => Event::parse(&name.text, &content),
                 // It was acknowledged since we listed it.
                 Ok(None) => continue,
@@ -241,15 +240,20 @@ fn unique_micros() -> u64 {
 
 /// Oldest first.
 fn event_names(dir: &Path) -> Result<Vec<Name>> {
-    let mut names: Vec<_> = file_names(dir)?.iter().filter_map(|text| Name::parse(text)).collect();
+    let mut names: Vec<_> =
+        file::names_in(dir)?.iter().filter_map(|text| Name::parse(text)).collect();
     names.sort_unstable();
     Ok(names)
 }
 
-fn file_names(dir: &Path) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for entry in file::if_present(fs::read_dir(dir)).doing("list", dir)?.into_iter().flatten() {
-        names.extend(entry.doing("list", dir)?.file_name().into_string());
+/// A listing's time goes here, so this walks no path and asks for no size, as `fs::read` would.
+fn read_in(dir: &File, name: &str) -> io::Result<Option<Vec<u8>>> {
+    let flags = OFlag::O_RDONLY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK;
+    let opened = openat(dir, name, flags, Mode::empty()).map_err(io::Error::from);
+    let Some(file) = file::if_present(opened)? else { return Ok(None) };
+    let mut content = Vec::with_capacity(1024);
+    if File::from(file).take(MAX_FILE).read_to_end(&mut content)? as u64 == MAX_FILE {
+        return Err(io::ErrorKind::FileTooLarge.into());
     }
-    Ok(names)
+    Ok(Some(content))
 }

@@ -1,5 +1,6 @@
 //! What is measured. To add a measurement, write its file and list it in [`ALL`].
 
+mod bus;
 mod crash;
 mod idle;
 mod memory;
@@ -24,6 +25,7 @@ pub struct Measurement {
 pub const ALL: &[Measurement] = &[
     Measurement { name: "crash", run: crash::run },
     Measurement { name: "send", run: send::run },
+    Measurement { name: "bus", run: bus::run },
     Measurement { name: "status", run: || at_each_size(status::run) },
     Measurement { name: "up-down", run: || at_each_size(up_down::run) },
     Measurement { name: "recovery", run: || at_each_size(recovery::run) },

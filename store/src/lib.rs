@@ -7,6 +7,7 @@ pub mod bus;
 pub mod chat;
 mod clock;
 pub mod file;
+pub mod honest;
 mod lock;
 pub mod scribe;
 pub mod text;

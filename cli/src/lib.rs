@@ -8,6 +8,7 @@ mod chat;
 mod client;
 mod failure;
 mod guest;
+mod honest;
 mod hook;
 mod json;
 mod mcp;

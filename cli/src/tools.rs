@@ -15,6 +15,9 @@ use crate::team::{self, legacy};
 
 /// A tool's command line. Its clap name is the name that it is called under.
 pub trait Run: Parser {
+    /// The exit code for a bad command line.
+    const USAGE: u8 = INVALID;
+
     fn run(self) -> Outcome;
 }
 
@@ -25,11 +28,18 @@ struct Tool {
     run: fn(Vec<OsString>) -> Outcome,
 }
 
+impl Tool {
+    /// What follows `nbs` to call it.
+    fn word(&self) -> &str {
+        self.name.trim_start_matches("nbs-")
+    }
+}
+
 const fn tool<T: Run>(name: &'static str) -> Tool {
     Tool {
         name,
         command: <T as CommandFactory>::command,
-        run: |args| T::try_parse_from(args).map_err(|e| Failure::new(INVALID, e))?.run(),
+        run: |args| T::try_parse_from(args).map_err(|e| Failure::new(T::USAGE, e))?.run(),
     }
 }
 
@@ -49,6 +59,11 @@ const TOOLS: &[Tool] = &[
     tool::<crate::guest::Sidecar>("nbs-sidecar"),
     tool::<crate::session_end::SessionEnd>("nbs-chat-session-end"),
     tool::<crate::session_end::Resume>("nbs-chat-resume"),
+    tool::<crate::honest::Parse>("honest-parse"),
+    tool::<crate::honest::Format>("honest-fmt"),
+    tool::<crate::honest::Get>("honest-get"),
+    tool::<crate::honest::Build>("honest-build"),
+    tool::<crate::honest::Extract>("honest-extract"),
     tool::<crate::setup::Command>("nbs-setup"),
     tool::<crate::hook::Mail>("nbs-mail"),
     tool::<crate::mcp::Command>("nbs-mcp"),
@@ -79,7 +94,7 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
             Ok(ExitCode::SUCCESS)
         }
         Some(word) => {
-            let tool = find(&format!("nbs-{word}")).ok_or_else(|| {
+            let tool = TOOLS.iter().find(|tool| tool.word() == word).ok_or_else(|| {
                 let error = anyhow!("there is no command `{word}`\nhelp: `nbs --help` lists them");
                 Failure::new(INVALID, error)
             })?;
@@ -103,7 +118,7 @@ fn print_map() -> Outcome {
     for tool in TOOLS {
         let command = (tool.command)();
         if let Some(about) = command.get_about().filter(|_| !command.is_hide_set()) {
-            writeln!(out, "  {:<18}{about}", tool.name.trim_start_matches("nbs-"))?;
+            writeln!(out, "  {:<18}{about}", tool.word())?;
         }
     }
     writeln!(out, "\n`nbs chat send` is also `nbs-chat send`. Add --help to any command.")?;

@@ -14,6 +14,7 @@ mod commands;
 #[cfg(debug_assertions)]
 mod described;
 mod guests;
+mod honest;
 mod hygiene;
 mod legacy;
 mod mcp;

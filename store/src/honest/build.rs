@@ -37,7 +37,8 @@ impl<'a> Document<'a> {
         if self.variables.contains_key(name) {
             return Err(refuse(name, "is a variable already\nhelp: choose another name"));
         }
-        let unknown = || refuse(type_name, "is not a declared type\nhelp: names are case-sensitive");
+        let unknown =
+            || refuse(type_name, "is not a declared type\nhelp: names are case-sensitive");
         let ty = self.types.find(type_name).ok_or_else(unknown)?;
         let mut root = Assigned::default();
         assignments.into_iter().try_for_each(|assignment| root.add(assignment))?;

@@ -32,7 +32,10 @@ pub enum Definition<'a> {
     Record(Record<'a>),
     Sequence(Type),
     /// `base` is the end of the chain of aliases, so that no value has to walk it.
-    Alias { target: Type, base: Type },
+    Alias {
+        target: Type,
+        base: Type,
+    },
 }
 
 /// A type with its aliases resolved.

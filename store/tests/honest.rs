@@ -263,7 +263,7 @@ impl Model {
         let mut inner = |model, steps: &[String]| {
             for (path, ty, text) in Self::declare(model, types) {
                 let under =
-                    |step: &String| ([&[step.clone()], &path[..]].concat(), ty, text.clone());
+                    |step: &String| ([vec![step.clone()], path.clone()].concat(), ty, text.clone());
                 leaves.extend(steps.iter().map(under));
             }
             format!("T{}", types.len())

@@ -2,6 +2,7 @@
 
 mod bus;
 mod crash;
+mod honest;
 mod idle;
 mod memory;
 mod recovery;
@@ -31,6 +32,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "recovery", run: || at_each_size(recovery::run) },
     Measurement { name: "idle", run: || at_each_size(idle::run) },
     Measurement { name: "memory", run: || at_each_size(memory::run) },
+    Measurement { name: "honest", run: honest::run },
 ];
 
 /// The size of the standard team.

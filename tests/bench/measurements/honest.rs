@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
 use super::milliseconds;
-use crate::process::counter;
+use crate::process::{counter, do_nothing, output};
 use crate::table::{Row, Series};
 
 const ROUNDS: usize = 3;
@@ -30,6 +30,13 @@ pub fn run() -> Result<Vec<Row>> {
         times.push(Series::new(name, time));
         peaks.push(Series::new(name, peak));
     }
+    let dir = tempfile::tempdir()?;
+    let mut nothing = do_nothing(dir.path())?;
+    let floor = (0..ROUNDS).map(|_| {
+        let start = Instant::now();
+        output(&mut nothing).map(|_| milliseconds(start.elapsed()))
+    });
+    times.push(Series::new("do-nothing, in all", floor.collect::<Result<_>>()?));
     let row = |unit, series| Row {
         title: format!("`honest-fmt` on 100 MB, {unit} per MB"),
         series,
@@ -42,11 +49,11 @@ fn sample(file: &Path, megabytes: f64) -> Result<(f64, f64)> {
     let start = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_nbs"));
     let mut child = command.arg("honest-fmt").arg(file).stdout(Stdio::piped()).spawn()?;
-    let mut output = child.stdout.take().context("it has no output")?;
+    let mut printed = child.stdout.take().context("it has no output")?;
     // It prints only once it holds everything, and the full pipe keeps it alive to be looked at.
-    output.read_exact(&mut [0])?;
+    printed.read_exact(&mut [0])?;
     let peak = counter(&fs::read_to_string(format!("/proc/{}/status", child.id()))?, "VmHWM")?;
-    io::copy(&mut output, &mut io::sink())?;
+    io::copy(&mut printed, &mut io::sink())?;
     ensure!(child.wait()?.success(), "honest-fmt failed");
     Ok((milliseconds(start.elapsed()) / megabytes, peak as f64 * 1024e-6 / megabytes))
 }

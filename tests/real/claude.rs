@@ -1,6 +1,7 @@
 //! Teams of real Claude Code agents.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::Result;
 use nbs_actors::events::Event;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use crate::mock::Reply;
 use crate::puppet::{Puppets, speaker};
 use crate::sandbox;
+use crate::support::{NBS, Terminal, poll};
 
 #[test]
 #[ignore = "needs the agent CLIs"]
@@ -177,5 +179,68 @@ fn a_dialogs_words_do_not_block_when_merely_printed() -> Result<()> {
         puppets.team.exits(&["team", "approve", "ann"], 1);
         puppets.say("two");
         puppets.heard("ann", "> two").map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_denied_tool_does_not_hide_a_stall() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann"], "permissions = 'auto'")?;
+        puppets.say("@ann run sudo true # and hang");
+        puppets.mock.wait_for(|request| !request.tool_results().is_empty())?;
+        let is_stalled = || {
+            puppets.team.advance_clock(Duration::from_mins(31));
+            puppets
+                .team
+                .history()
+                .so_far()
+                .into_iter()
+                .find(|entry| matches!(entry.event, Event::Stalled { .. }))
+        };
+        assert!(poll(is_stalled).is_some());
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn retries_repeat_no_mail_and_leave_a_person_alone() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let puppets = Puppets::start(sandbox, "claude", &["ann"], "")?;
+        let team = &puppets.team;
+        *puppets.outage.lock() = Some(Reply::error(400, &[]));
+        puppets.say("once");
+        team.wait_until("ann", |agent| {
+            agent.reason.as_ref().is_some_and(|why| why.contains("tries again"))
+        });
+
+        let (pid, mut terminal) =
+            (team.pid("ann"), Terminal::open(team, NBS, &["team", "attach", "ann"]));
+        terminal.wait_for("detaches");
+        terminal.press("!");
+        poll(|| team.ok(&["team", "explain", "ann"]).contains("not on the screen").then_some(()))
+            .expect("no shell mode");
+        *puppets.outage.lock() = None;
+        team.advance_clock(Duration::from_mins(1));
+        assert!(team.ok(&["team", "explain", "ann"]).contains("not one that we know"));
+
+        terminal.press("\x7f");
+        let request = puppets.heard("ann", "API error or limit")?;
+        assert_eq!((request.body.to_string().matches("> once").count(), team.pid("ann")), (1, pid));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn it_is_not_started_with_its_hooks_switched_off() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let team = Puppets::new(sandbox)?.team;
+        fs::create_dir(sandbox.project.join(".claude"))?;
+        team.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+        team.write("team.toml", "[[agent]]\nname = 'ann'\nbackend = 'claude'");
+        assert!(team.exits(&["team", "up"], 1).contains("sets `disableAllHooks`"));
+        Ok(())
     })
 }

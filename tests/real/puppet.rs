@@ -18,7 +18,8 @@ use crate::support::{TestTeam, poll};
 /// - `@NAME run COMMAND`, `@NAME ask COMMAND`: runs it, in the second case needing permission
 /// - `@NAME write FILE TEXT`: uses its edit tool
 /// - `@NAME call TOOL JSON`: uses any tool
-/// - `@NAME hang`: holds its reply until the gate is released
+/// - `@NAME hang`: holds its reply until the gate is released, as does the step after a command that
+///   ends with `# and hang`
 pub struct Puppets {
     pub team: TestTeam,
     pub mock: Mock,
@@ -115,6 +116,7 @@ fn obey(request: &Request, project: &Path, gate: &Gate) -> Reply {
             let (tool, input) = rest.split_once(' ').expect("a tool and its input");
             Reply::tool(tool, input.parse().expect("the input is JSON"))
         }
+        None if request.contains("# and hang") => Reply::hang(gate, "Released."),
         Some(("hang", _)) => Reply::hang(gate, "Released."),
         _ => Reply::text("Done."),
     }

@@ -60,7 +60,7 @@ impl Memory {
         commons.record.change_agent(&member.name, |agent| {
             let was_cut_short = std::mem::take(&mut agent.is_mid_turn).then_some(Note::Restarted);
             agent.owed = was_cut_short.or(agent.owed).filter(|_| attempt.is_some());
-            (agent.tools_running, agent.delegations) = (0, 0);
+            agent.delegations = 0;
         });
         member
             .join(&commons.id.chat(), NEWCOMER_BACKLOG)

@@ -1,6 +1,7 @@
 //! All that differs between the programs that an agent can be.
 
 mod briefing;
+mod calls;
 mod claude;
 mod codex;
 mod command;
@@ -91,9 +92,14 @@ pub trait Backend: Send + Sync {
         vec![named.into()]
     }
 
-    /// Whether a tool is running, for a CLI whose hooks do not report the end of each. May block.
-    fn is_in_tool(&self, _transcript: &Path) -> Option<bool> {
-        None
+    /// Whether a tool is running. May block.
+    fn is_in_tool(&self, _transcript: &Path) -> bool {
+        false
+    }
+
+    /// Whether the mail of a turn that ended in an API error stays in the conversation.
+    fn keeps_failed_turns(&self) -> bool {
+        false
     }
 
     /// Understands one line of a transcript, if it is of interest.
@@ -166,8 +172,7 @@ pub enum Activity {
     Blocked(String),
     /// Its turn ended because its login was refused, which only a person can mend.
     LoggedOut(String),
-    /// Its turn ended in this error, which may pass. If that left a dialog up, and so no input
-    /// box, the CLI is restarted when it is time to try again.
+    /// Its turn ended in this error, which may pass.
     Failed(String),
 }
 
@@ -178,6 +183,8 @@ pub enum Input {
     Absent,
     Empty,
     Draft(String),
+    /// A limit has put a dialog in its place. The CLI is restarted when it is time to try again.
+    BehindLimit,
 }
 
 #[derive(Debug)]

@@ -52,10 +52,13 @@ impl Service {
             Request::Up { team, spec, environment, by } => {
                 if let Author::Agent { team: own_team, name } = by {
                     let author = teams.get(&own_team)?.member(&name);
-                    let own = author
-                        .map(|member| oversight::permissions_of(&member.spec()))
-                        .unwrap_or_default();
-                    oversight::check_not_wider(&spec, teams.last_spec(&team).as_deref(), own)?;
+                    let author = author.map(|member| member.spec());
+                    oversight::check_not_wider(
+                        &spec,
+                        teams.last_spec(&team).as_deref(),
+                        author.as_deref(),
+                        &own_team.root,
+                    )?;
                 }
                 teams.up(team, Arc::from(spec), environment).await
             }
@@ -118,7 +121,11 @@ async fn respond_for_agent(
         }
         AgentRequest::Start => commons.start(member).await?,
         AgentRequest::Stop => commons.stop(member).await?,
-        AgentRequest::Kick(memory) => commons.kick(member, memory).await?,
+        AgentRequest::Kick(memory) => {
+            // Whoever kicks it wants it to try now.
+            commons.record.edit_agent(&member.name, |agent| agent.outage = None);
+            commons.kick(member, memory).await?;
+        }
         AgentRequest::Attach(size) => return attach::serve(member, size, caller).await,
         AgentRequest::Hook(payload) => {
             serve_hook(commons, member, &payload, caller).await?;

@@ -1,5 +1,6 @@
 //! Explaining an agent, answering its dialog, and what only the operator may do.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +33,7 @@ pub async fn explain(commons: &Commons, member: &Member) -> Result<Explanation, 
             .map(|report| [report.state, report.kind, report.message].join(" ").trim().into()),
         is_in_turn: activity.as_ref().is_some_and(Activity::is_busy),
         input: input.filter(|_| activity != Some(Activity::Running)).map(|input| match input {
-            Input::Absent => "not on the screen".into(),
+            Input::Absent | Input::BehindLimit => "not on the screen".into(),
             Input::Empty => "empty".into(),
             Input::Draft(text) => format!("holds {text:?}"),
         }),
@@ -89,11 +90,13 @@ pub async fn answer(
     Err(anyhow!("`{}` no longer shows that request, so nothing was answered", member.name).into())
 }
 
-/// An agent with these permissions may apply a spec only if that widens nothing.
+/// An agent of the project in `root` may apply a spec only if that widens nothing. What the spec
+/// adds is measured against the agent itself.
 pub fn check_not_wider(
     new: &TeamSpec,
     old: Option<&TeamSpec>,
-    own: Permissions,
+    author: Option<&AgentSpec>,
+    root: &Path,
 ) -> anyhow::Result<()> {
     const HELP: &str = "help: ask the operator to run `nbs-team up`";
     let is_raised =
@@ -105,7 +108,8 @@ pub fn check_not_wider(
     for agent in &new.agents {
         let (name, before) =
             (&agent.name, old.and_then(|old| old.agents.iter().find(|old| old.name == agent.name)));
-        let ceiling = before.map_or(own, permissions_of);
+        let measure = before.or(author);
+        let ceiling = measure.map(permissions_of).unwrap_or_default();
         ensure!(
             permissions_of(agent) <= ceiling,
             "an agent may not widen the permissions of `{name}`\n{HELP}"
@@ -119,7 +123,21 @@ pub fn check_not_wider(
                 || old.is_some_and(|old| old.agents.iter().any(is_like)),
             "an agent may not change the arguments, `env` or backend of `{name}`\n{HELP}"
         );
-        let old_budget = before.and_then(|before| before.care.token_budget);
+        let Some(assistant) = agent.process.program.assistant() else { continue };
+        let cwd = &agent.process.cwd;
+        let is_in_project = cwd.canonicalize().is_ok_and(|cwd| cwd.starts_with(root));
+        ensure!(
+            is_in_project || measure.is_some_and(|measure| measure.process.cwd == *cwd),
+            "an agent may not put `{name}` to work outside its project\n{HELP}"
+        );
+        ensure!(
+            !assistant.trust_project
+                || measure
+                    .and_then(|it| it.process.program.assistant())
+                    .is_some_and(|it| it.trust_project),
+            "an agent may not have `{name}` trust a folder\n{HELP}"
+        );
+        let old_budget = measure.and_then(|measure| measure.care.token_budget);
         ensure!(
             !is_raised(agent.care.token_budget, old_budget),
             "an agent may not raise the token budget of `{name}`\n{HELP}"

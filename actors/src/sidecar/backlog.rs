@@ -58,7 +58,7 @@ impl Sidecar {
         let name = &self.member.name;
         // The operator did these, or has been told of them, so their time does not count.
         let is_known = |agent: &AgentRecord| {
-            agent.is_announced_blocked
+            agent.announced_blockage.is_some()
                 || matches!(agent.standing, Standing::Stopped | Standing::Failed { .. })
         };
         let is_excused =

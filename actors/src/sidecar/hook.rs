@@ -82,7 +82,6 @@ pub async fn serve_hook(
         | Moment::AfterFailedTool
         | Moment::AfterDelegation => {
             let (brake, delegations) = commons.record.change_agent(&member.name, |agent| {
-                agent.tools_running = agent.tools_running.saturating_sub(1);
                 if hook.moment == Moment::AfterDelegation {
                     agent.delegations = agent.delegations.saturating_sub(1);
                 }
@@ -146,7 +145,7 @@ async fn before_tool(commons: &Arc<Commons>, member: &Arc<Member>, tool: Tool) -
         if hold.is_some() {
             return agent.owed = Some(Note::Resumed);
         }
-        agent.tools_running += 1;
+
         agent.delegations += u32::from(tool == Tool::Delegation);
         match tool {
             Tool::Work | Tool::Delegation => agent.brake.release(),

@@ -240,7 +240,7 @@ fn prompt_of(reading: &Reading) -> Prompt {
     match (&reading.activity, &reading.input) {
         (activity, _) if activity.is_busy() => Prompt::Busy,
         (activity, _) if !activity.is_at_rest() => Prompt::Closed,
-        (_, Input::Absent) => Prompt::Closed,
+        (_, Input::Absent | Input::BehindLimit) => Prompt::Closed,
         (_, Input::Empty) => Prompt::Empty,
         (_, Input::Draft(text)) if is_notice(text) => Prompt::Notice,
         (_, Input::Draft(_)) => Prompt::Draft,

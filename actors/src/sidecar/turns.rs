@@ -31,7 +31,7 @@ impl Sidecar {
             if change == Change::Began {
                 agent.limited_until = None;
             } else {
-                (agent.tools_running, agent.delegations) = (0, 0);
+                agent.delegations = 0;
             }
             if change == Change::Ended {
                 agent.outage = None;
@@ -55,20 +55,15 @@ impl Sidecar {
     pub(super) fn mind(&mut self, now: Instant, ctx: &mut Context<Self>) -> Option<Instant> {
         let Outlook { reading, backend, .. } = self.outlook.as_ref()?;
         let Reading { activity, input } = reading.clone()?;
-        let (tools_running, outage, transcript) =
-            self.commons.record.agent(&self.member.name, |agent| {
-                (
-                    agent.tools_running,
-                    agent.outage,
-                    agent.conversation.as_ref().and_then(|it| it.transcript.clone()),
-                )
-            });
+        let (outage, transcript) = self.commons.record.agent(&self.member.name, |agent| {
+            (agent.outage, agent.conversation.as_ref().and_then(|it| it.transcript.clone()))
+        });
         match (activity, input) {
             // Without a transcript there is no telling progress from a spinner.
             (Activity::Working, _) => {
                 let (transcript, timeout) = (transcript?, self.member.spec().care.stall_timeout);
                 if self.minder.stalls_at(timeout)? <= now {
-                    if backend.is_in_tool(&transcript).unwrap_or(tools_running > 0) {
+                    if backend.is_in_tool(&transcript) {
                         self.minder.used_a_tool(now);
                     }
                     let age = transcript
@@ -86,7 +81,7 @@ impl Sidecar {
                 self.minder.stalls_at(timeout)
             }
             // The error left a dialog up. We answer none, so it is started again instead.
-            (Activity::Failed(_), Input::Absent) if self.commons.hold(&self.member).is_none() => {
+            (_, Input::BehindLimit) if self.commons.hold(&self.member).is_none() => {
                 let retry_at = outage?.retry_at;
                 if retry_at <= clock::wall() {
                     self.kick();
@@ -144,7 +139,12 @@ impl Sidecar {
             agent.owed = Some(Note::Recovered);
             earlier + 1
         });
-        self.settle_mail(Receipt::Lost);
+        // Each retry would otherwise add another copy. It stays unconfirmed, in case of a crash.
+        let is_kept =
+            self.outlook.as_ref().is_some_and(|outlook| outlook.backend.keeps_failed_turns());
+        if !(is_kept && matches!(activity, Activity::Failed(_))) {
+            self.settle_mail(Receipt::Lost);
+        }
         self.member.reconsider();
         if failures == FAILURES_BEFORE_REPORT {
             self.commons.alert(Some(name), format!("{name} has had {failures} API errors in a row, and keeps trying; `nbs-team status` shows the last"));

@@ -99,7 +99,7 @@ impl Commons {
             if memory == Memory::Fresh {
                 team.commons.set_conversation(&name, None);
             }
-            team.commons.record.edit_agent(&name, |agent| agent.outage = None);
+
             team.rows.entry(name.clone()).and_modify(|row| row.is_kicked = true);
             team.commons.journal.record(Event::Kicked { agent: name.clone() });
             team.step(&[Cue::Kick(&name)], ctx);

@@ -39,8 +39,11 @@ impl Team {
         if row.announced.as_ref().is_none_or(|said| (said.0, &said.1) != (state, &reason)) {
             (row.announced, row.since) = (Some((state, reason.clone())), crate::clock::now());
             let record = &self.commons.record;
-            if state.is_healthy() && record.agent(name, |agent| agent.is_announced_blocked) {
-                record.edit_agent(name, |agent| agent.is_announced_blocked = false);
+            // Not for `starting`, or each restart into the same dialog would be announced.
+            if !matches!(state, State::Blocked | State::Starting | State::Waiting)
+                && record.agent(name, |agent| agent.announced_blockage.is_some())
+            {
+                record.edit_agent(name, |agent| agent.announced_blockage = None);
             }
             self.commons.journal.record(Event::State { agent: name.into(), state, reason });
         }

@@ -60,7 +60,7 @@ pub struct AgentRecord {
     pub conversation: Option<Conversation>,
     /// Attempts in a row to resume it that ended before they were ready.
     pub failed_resumes: u32,
-    pub tools_running: u32,
+
     /// While there are any, a tool's hook may be a subagent's, and carries no mail.
     pub delegations: u32,
     pub outage: Option<Outage>,
@@ -70,7 +70,8 @@ pub struct AgentRecord {
     pub tokens: Tokens,
     /// Tokens charged to its budget since that was last granted.
     pub spent: u64,
-    pub is_announced_blocked: bool,
+    /// What the operator was last told blocks it.
+    pub announced_blockage: Option<String>,
     /// Its work was cut short, if it ends now.
     pub is_mid_turn: bool,
     /// To be told to it at the first chance.

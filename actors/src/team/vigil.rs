@@ -18,12 +18,14 @@ impl Team {
             let (Some((State::Blocked, reason)), name) = (&row.announced, &row.member.name) else {
                 return None;
             };
-            if self.commons.record.agent(name, |agent| agent.is_announced_blocked) {
+            if self.commons.record.agent(name, |agent| agent.announced_blockage == *reason) {
                 return None;
             }
             let at = row.since + BLOCKED_PATIENCE;
             if at <= now {
-                self.commons.record.change_agent(name, |agent| agent.is_announced_blocked = true);
+                self.commons
+                    .record
+                    .change_agent(name, |agent| agent.announced_blockage = reason.clone());
                 self.commons.alert(
                     Some(name),
                     format!("{name} is blocked: {}", reason.as_deref().unwrap_or_default()),

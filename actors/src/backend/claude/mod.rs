@@ -67,6 +67,7 @@ impl Backend for Claude {
 
     fn plan(&self, occasion: &Occasion) -> anyhow::Result<Plan> {
         let (spec, agent, state) = (&self.0, occasion.agent, State::of(occasion)?);
+        state.require_hooks(&agent.process.cwd)?;
         if spec.trust_project {
             state.trust(&agent.process.cwd)?;
         }
@@ -165,6 +166,14 @@ impl Backend for Claude {
             .map(|entry| entry.path())
             .filter(|path| path.extension() == named.extension());
         subagents.chain([named.into()]).collect()
+    }
+
+    fn is_in_tool(&self, named: &Path) -> bool {
+        super::calls::is_any_open(named, transcript::steps).unwrap_or(false)
+    }
+
+    fn keeps_failed_turns(&self) -> bool {
+        true
     }
 
     fn parse_transcript(&self, line: &[u8]) -> Option<Logged> {

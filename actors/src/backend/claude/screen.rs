@@ -6,11 +6,25 @@ use crate::session::{Report, Screen};
 
 /// A past prompt and a menu's pointer have a plain space after the mark.
 const PROMPT_MARK: &str = "❯\u{a0}";
+const LIMIT_DIALOG: &str = "Stop and wait for limit to reset";
+/// Its status and tips take up to this many rows above the box. Higher ones are the conversation.
+const STATUS_ROWS: usize = 4;
 const RULE: char = '─';
 
 pub fn read(screen: &Screen) -> Reading {
     let input = input(screen);
     let activity = match screen.report() {
+        Some(report)
+            if report.state == "blocked"
+                && input == Input::Absent
+                && screen.shows(LIMIT_DIALOG)
+                && report.kind.is_empty() =>
+        {
+            return Reading {
+                activity: Activity::Failed("it has reached a usage limit".into()),
+                input: Input::BehindLimit,
+            };
+        }
         Some(report) => activity(report, screen),
         // It started while no runtime was there to ask for reports.
         None if screen.has_replayed() && input != Input::Absent => {
@@ -25,25 +39,28 @@ pub fn read(screen: &Screen) -> Reading {
 }
 
 fn activity(Report { state, kind, message }: &Report, screen: &Screen) -> Activity {
-    let line_with = |text: &str| screen.lines().rev().find(|line| line.contains(text));
+    let above =
+        (0..screen.cursor().0).rev().map(|row| screen.row(row)).filter(|row| !row.is_empty());
+    let is_retrying = || {
+        above
+            .take(1 + STATUS_ROWS)
+            .any(|row| row.contains("etrying in ") && row.contains(" · attempt "))
+    };
     match (state.as_str(), kind.as_str()) {
         ("idle" | "done", _) => Activity::Idle,
         // The turn is over, but a background shell or subagent is not.
         ("working", _) if message.ends_with(" still running") => Activity::Idle,
-        ("working", _) => match line_with(" · attempt ").filter(|line| line.contains("etrying in ")) {
-            Some(_) => Activity::Retrying("a request failed, and it is trying again".into()),
-            None => Activity::Working,
-        },
-        ("blocked", _) if message == "trust this folder" => {
+        ("working", _) => match is_retrying() {
+true => Activity::Retrying("a request failed, and it is trying again".into()),
+false => Activity::Working,
+},
+("blocked", _) if message == "trust this folder" => {
             Activity::Blocked("it asks whether to trust this folder; set `trust_project = true` in the spec, or answer it".into())
         }
         ("blocked", "auth") => Activity::LoggedOut(format!("it needs a login, and then a kick: {message}")),
         // Other dialogs' first choices grant more than one request.
         ("blocked", "permission") if screen.lines().any(|line| line.ends_with(" 1. Yes")) => {
             Activity::Asking(message.trim_start_matches("approve ").into())
-        }
-        ("blocked", "") if screen.shows("Stop and wait for limit to reset") => {
-            Activity::Failed("it has reached a usage limit".into())
         }
         ("blocked", _) => Activity::Blocked(format!("it asks: {message}")),
         ("error", _) => Activity::Failed(message.clone()),

@@ -5,12 +5,13 @@ use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::backend::Occasion;
 
+const MANAGED_SETTINGS: &str = "/etc/claude-code/managed-settings.json";
 /// Claude Code breaks a lock of this age, and so do we.
 const STALE_LOCK: Duration = Duration::from_secs(10);
 const LOCK_RETRY: Duration = Duration::from_millis(20);
@@ -49,6 +50,29 @@ impl State {
             .filter_map(|project| File::open(project.path().join(format!("{id}.jsonl"))).ok());
         transcripts
             .any(|file| BufReader::new(file).split(b'\n').map_while(Result::ok).any(is_prompt))
+    }
+
+    /// Without our hooks no pause or budget would hold it, and we may not switch the user's on.
+    pub fn require_hooks(&self, cwd: &Path) -> anyhow::Result<()> {
+        let strongest_first = [
+            MANAGED_SETTINGS.into(),
+            cwd.join(".claude/settings.local.json"),
+            cwd.join(".claude/settings.json"),
+            self.dir.join("settings.json"),
+        ];
+        for path in strongest_first {
+            let settings: Value =
+                serde_json::from_slice(&fs::read(&path).unwrap_or_default()).unwrap_or_default();
+            match settings["disableAllHooks"].as_bool() {
+                Some(true) => bail!(
+                    "{} sets `disableAllHooks`, and a team needs hooks; remove that key",
+                    path.display()
+                ),
+                Some(false) => break,
+                None => {}
+            }
+        }
+        Ok(())
     }
 
     /// Records what the answer to its trust dialog would.

@@ -1,9 +1,11 @@
-//! What Claude Code's transcripts say of tokens and limits.
+//! What Claude Code's transcripts say of tokens, limits and tools.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::backend::Logged;
+use crate::backend::calls::Step;
 use crate::status::Tokens;
 
 /// It carries on by itself after most limits, some time within this of the reset.
@@ -51,4 +53,18 @@ pub fn parse(line: &[u8]) -> Option<Logged> {
         output: usage.output_tokens,
     };
     Some(Logged::Usage { id, tokens })
+}
+
+pub fn steps(line: &[u8]) -> Vec<Step> {
+    let line: Value = serde_json::from_slice(line).unwrap_or_default();
+    let step = |block: &Value| match block["type"].as_str()? {
+        "tool_use" => Some(Step::Call(block["id"].as_str()?.into())),
+        "tool_result" => Some(Step::Result(block["tool_use_id"].as_str()?.into())),
+        _ => None,
+    };
+    match &line["message"]["content"] {
+        Value::Array(blocks) => blocks.iter().filter_map(step).collect(),
+        Value::String(_prompt) => vec![Step::NewTurn],
+        _ => Vec::new(),
+    }
 }

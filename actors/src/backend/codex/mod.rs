@@ -118,8 +118,8 @@ impl Backend for Codex {
         }
     }
 
-    fn is_in_tool(&self, transcript: &Path) -> Option<bool> {
-        transcript::is_in_tool(transcript).ok()
+    fn is_in_tool(&self, transcript: &Path) -> bool {
+        transcript::is_in_tool(transcript).unwrap_or(false)
     }
 
     fn parse_transcript(&self, line: &[u8]) -> Option<Logged> {

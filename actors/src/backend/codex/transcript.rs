@@ -1,18 +1,15 @@
 //! What Codex's transcripts say of prompts, tools, tokens and limits.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::backend::Logged;
+use crate::backend::calls::{self, Step};
 use crate::status::Tokens;
-
-/// A call that has no output yet is looked for this close to the end.
-const TAIL_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 struct Line {
@@ -86,18 +83,15 @@ pub fn has_prompt(home: &Path, id: &str) -> bool {
 
 /// No hook follows a command that is left running in the background.
 pub fn is_in_tool(transcript: &Path) -> io::Result<bool> {
-    let mut file = File::open(transcript)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-    let mut open = BTreeSet::new();
-    for Payload { r#type, call_id, .. } in payloads(file) {
+    calls::is_any_open(transcript, |line| {
+        let Payload { r#type, call_id, .. } = payload_of(line)?;
         match r#type.as_str() {
-            "task_started" => open.clear(),
-            "function_call" | "custom_tool_call" => _ = open.insert(call_id),
-            "function_call_output" | "custom_tool_call_output" => _ = open.remove(&call_id),
-            _ => {}
+            "task_started" => Some(Step::NewTurn),
+            "function_call" | "custom_tool_call" => Some(Step::Call(call_id)),
+            "function_call_output" | "custom_tool_call_output" => Some(Step::Result(call_id)),
+            _ => None,
         }
-    }
-    Ok(!open.is_empty())
+    })
 }
 
 fn payloads(file: File) -> impl Iterator<Item = Payload> {

@@ -180,8 +180,8 @@ impl Backend for Gemini {
     }
 
     /// A tool that a policy denies has no hook after it.
-    fn is_in_tool(&self, transcript: &Path) -> Option<bool> {
-        Some(transcript::is_in_tool(transcript))
+    fn is_in_tool(&self, transcript: &Path) -> bool {
+        transcript::is_in_tool(transcript)
     }
 
     fn parse_transcript(&self, line: &[u8]) -> Option<Logged> {

@@ -17,7 +17,13 @@ pub fn read(screen: &Screen) -> Reading {
     while rows.pop_if(|row| row.is_empty()).is_some() {}
     let title = screen.title().chars().next();
     if let Some(dialog) = dialog(&rows, screen.columns()).filter(|_| title.is_some()) {
-        return Reading { activity: asked_by(&dialog), input: Input::Absent };
+        let activity = asked_by(&dialog);
+        let input = if matches!(activity, Activity::Failed(_)) {
+            Input::BehindLimit
+        } else {
+            Input::Absent
+        };
+        return Reading { activity, input };
     }
     let (above, input) = input(&rows).unwrap_or((&rows, Input::Absent));
     let activity = match title {

@@ -340,20 +340,24 @@ fn knows_itself_after_a_clear(sandbox: &Sandbox, cli: &str) -> Result<()> {
 fn is_interrupted_and_then_kicked_when_it_stalls(sandbox: &Sandbox, cli: &str) -> Result<()> {
     let puppets = Puppets::start(sandbox, cli, &["ann"], AUTO)?;
     let (team, pid) = (&puppets.team, puppets.team.pid("ann"));
-    let is_stall = |event: &Event| matches!(event, Event::Stalled { .. });
-    puppets.say("@ann run touch started; until test -e go; do sleep 0.05; done");
+    let has_stalled =
+        || team.history().so_far().iter().any(|entry| matches!(entry.event, Event::Stalled { .. }));
+    // A transcript lags a moment behind, which matters only to a clock that leaps.
+    puppets.say("@ann run sleep 2; touch started; until test -e go; do sleep 0.05; done");
     sandbox.wait_for_file("started");
     team.advance_clock(minutes(60));
     team.status();
-    assert!(
-        !team.history().so_far().iter().any(|entry| is_stall(&entry.event)),
-        "a running tool is no stall"
-    );
+    assert!(!has_stalled(), "a running tool is no stall");
 
     *puppets.outage.lock() = Some(Reply::hang(&puppets.gate, "Late."));
     fs::write(sandbox.project.join("go"), "")?;
     puppets.mock.wait_for(|request| !request.tool_results().is_empty())?;
-    team.advance_clock(minutes(31));
+    poll(|| {
+        team.advance_clock(minutes(31));
+        team.ok(&["team", "explain", "ann"]);
+        has_stalled().then_some(())
+    })
+    .expect("no stall was noticed");
     puppets.heard("ann", "having made no progress")?;
     assert_eq!(team.wait_for_state("ann", State::Working).pid, Some(pid));
 

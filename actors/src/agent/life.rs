@@ -77,9 +77,10 @@ pub struct Lifecycle {
     /// The last incarnation that we asked for.
     requested: u64,
     reading: Reading,
+    /// The last activity that we could tell. It stands while the screen is redrawn.
+    last_known: Activity,
     /// When the reading began to be what it is.
     since: Instant,
-    was_ready: bool,
 }
 
 impl Lifecycle {
@@ -90,8 +91,8 @@ impl Lifecycle {
             status: None,
             requested: 0,
             reading: Reading::default(),
+            last_known: Activity::Silent,
             since: now,
-            was_ready: false,
         }
     }
 
@@ -105,15 +106,22 @@ impl Lifecycle {
         }
         if !self.converses && matches!(status.life, Life::Running { .. }) {
             self.reading = Reading { activity: Activity::Running, input: Input::Absent };
-            self.was_ready = true;
+            self.last_known = Activity::Running;
         }
         (self.holder_pid, self.status) = (holder_pid, Some(status));
     }
 
     pub fn see(&mut self, incarnation: u64, reading: Reading, now: Instant) {
         if self.status.as_ref().is_some_and(|status| status.incarnation == incarnation) {
-            self.was_ready |= reading.activity != Activity::Silent;
-            if self.was_ready {
+            match (&reading.activity, &self.reading.input) {
+                // A draft that vanishes has most likely started a turn.
+                (Activity::Silent, Input::Draft(_)) if self.was_ready() => {
+                    self.last_known = Activity::Working
+                }
+                (Activity::Silent, _) => {}
+                (activity, _) => self.last_known = activity.clone(),
+            }
+            if self.was_ready() {
                 self.since = now;
             }
             self.reading = reading;
@@ -121,7 +129,7 @@ impl Lifecycle {
     }
 
     pub fn was_ready(&self) -> bool {
-        self.was_ready
+        self.last_known != Activity::Silent
     }
 
     /// The reading of a process that runs and is meant to go on. One that is being stopped may
@@ -165,7 +173,7 @@ impl Lifecycle {
             },
             Life::Lingering { survivors } => Stage::Lingering(survivors),
             _ if is_wanted && !has_environment => Stage::NoEnvironment,
-            Life::Ended(ending) => Stage::Ended { ending, output, was_ready: self.was_ready },
+            Life::Ended(ending) => Stage::Ended { ending, output, was_ready: self.was_ready() },
             Life::Unborn => Stage::Absent,
         };
         Some(View { wish, incarnation, holder_pid: self.holder_pid, stage })
@@ -179,7 +187,7 @@ impl Lifecycle {
 
     fn unknown_from(&self) -> Option<Instant> {
         match (&self.reading.activity, &self.reading.input) {
-            (Activity::Silent, _) if !self.was_ready => Some(self.since + START_PATIENCE),
+            (Activity::Silent, _) if !self.was_ready() => Some(self.since + START_PATIENCE),
             (Activity::Silent, _) | (Activity::Idle | Activity::Undone, Input::Absent) => {
                 Some(self.since + UNFAMILIAR_PATIENCE)
             }
@@ -192,11 +200,11 @@ impl Lifecycle {
             let reason = "its screen is not one that we know, so nothing is typed into it";
             return Some((State::Unknown, Some(reason.into())));
         }
-        Some(match &self.reading.activity {
-            Activity::Silent if !self.was_ready => return None,
+        Some(match &self.last_known {
+            Activity::Silent => return None,
             Activity::Running => (State::Running, None),
             Activity::Idle | Activity::Undone => (State::Idle, None),
-            Activity::Working | Activity::Silent => (State::Working, None),
+            Activity::Working => (State::Working, None),
             Activity::Blocked(cause) | Activity::LoggedOut(cause) => {
                 (State::Blocked, Some(cause.clone()))
             }

@@ -15,7 +15,7 @@ use crate::support::{NBS, Terminal, poll};
 macro_rules! for_each_cli {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
-            for_each_cli!(@ $test: claude, codex);
+            for_each_cli!(@ $test: claude, codex, gemini);
         }
     )*};
     (@ $test:ident: $($cli:ident),*) => {$(

@@ -9,6 +9,7 @@ mod claude;
 mod codex;
 mod each;
 mod endurance;
+mod gemini;
 mod guests;
 mod harness;
 mod mcp;

@@ -1,10 +1,14 @@
 //! Reading Gemini's screen. Its title gives its state, and its layout the rest: what a model or a
 //! tool prints is indented or boxed in, so it can reach neither the left nor the right margin.
 
+use std::ops::RangeInclusive;
+
 use crate::backend::{Activity, Input, Reading};
 use crate::session::Screen;
 
 const PLACEHOLDER: &str = "  Type your message or @path/to/file";
+/// Braille patterns.
+const SPINNER: RangeInclusive<char> = '\u{2801}'..='\u{28ff}';
 const RULE: char = '─';
 const LIMITS: [&str; 2] = ["Usage limit reached", "We are currently experiencing high demand"];
 const LOGINS: [&str; 4] =
@@ -26,23 +30,30 @@ pub fn read(screen: &Screen) -> Reading {
         return Reading { activity, input };
     }
     let (above, input) = input(&rows).unwrap_or((&rows, Input::Absent));
+    let status = status(above);
+    let is_spinning =
+        status.contains("(esc to cancel") || status.contains(|c| SPINNER.contains(&c));
     let activity = match title {
-        Some('✦' | '⏲') if status(above).contains(" (Attempt ") => {
+        // The title can miss the end of a turn that Escape ends just as the window is resized.
+        Some('✦') if !is_spinning && input != Input::Absent => outcome(above),
+        Some('✦' | '⏲') if status.contains(" (Attempt ") => {
             Activity::Retrying("a request failed, and it is trying again".into())
         }
         Some('✦' | '⏲') => Activity::Working,
-        // It shows a box before it has loaded anything. The history that it then shows is old.
-        Some('◇') if screen.earlier_title().is_empty() => match has_loaded(above) {
-            true => Activity::Idle,
-            false => Activity::Silent,
-        },
+        // There has been no turn, so any history is old. It shows a box before it has loaded.
+        Some('◇') if !screen.earlier_title().starts_with(['✦', '⏲', '✋']) => {
+            match has_loaded(above) {
+                true => Activity::Idle,
+                false => Activity::Silent,
+            }
+        }
         Some('◇') => match outcome(above) {
             // It is being redrawn. An error with no box would be taken for a dialog.
             Activity::Failed(_) if input == Input::Absent => Activity::Silent,
             outcome => outcome,
         },
         // The turn has printed more than is replayed.
-        None if status(above).contains("(esc to cancel") => Activity::Working,
+        None if is_spinning => Activity::Working,
         _ => Activity::Silent,
     };
     Reading { activity, input }
@@ -107,10 +118,10 @@ fn has_loaded(above: &[String]) -> bool {
     above.iter().rev().take_while(|row| !row.starts_with(RULE)).any(|row| row.contains(" file"))
 }
 
-/// The row above the last rule before the box.
-fn status(above: &[String]) -> &str {
-    let rule = above.iter().rposition(|row| row.starts_with(RULE));
-    rule.and_then(|rule| above[..rule].last()).map_or("", String::as_str)
+/// The paragraph above the last rule before the box.
+fn status(above: &[String]) -> String {
+    let rule = above.iter().rposition(|row| row.starts_with(RULE)).unwrap_or(0);
+    above[..rule].rsplit(String::is_empty).next().unwrap_or_default().join(" ")
 }
 
 /// How the last turn ended, by the last thing in its history.
@@ -189,6 +200,17 @@ mod tests {
             ("│ -  Shell\n╰─╯\n\nℹ Request cancelled.", Activity::Idle),
         ] {
             assert_eq!(at_rest(history, EMPTY).activity, expected, "{history:?}");
+        }
+    }
+
+    #[test]
+    fn the_status_row_corrects_a_stale_title() {
+        for (status, expected) in
+            [("", Activity::Undone), ("(esc to cancel, 2s)", Activity::Working)]
+        {
+            let rows =
+                format!("ℹ Request cancelled.\n {status} ? for shortcuts\n──\n\n──\n{EMPTY}\n──");
+            assert_eq!(reading("✦  Working…", &rows).activity, expected);
         }
     }
 

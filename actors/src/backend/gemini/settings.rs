@@ -87,6 +87,7 @@ fn required() -> Value {
             // The layout that we read.
             "useBackgroundColor": false,
             "hideContextSummary": false,
+            "showSpinner": true,
             "useAlternateBuffer": false,
             "terminalBuffer": false,
             "accessibility": {"screenReader": false},

@@ -4,8 +4,12 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-/// JSON lets DEL and the C1 controls stand unescaped, but a terminal would act on them.
 pub fn write_line(out: &mut impl Write, value: &Value) -> io::Result<()> {
+    writeln!(out, "{}", line(value))
+}
+
+/// JSON lets DEL and the C1 controls stand unescaped, but a terminal would act on them.
+pub fn line(value: &Value) -> String {
     let mut line = String::new();
     for c in value.to_string().chars() {
         if c.is_control() {
@@ -14,5 +18,5 @@ pub fn write_line(out: &mut impl Write, value: &Value) -> io::Result<()> {
             line.push(c);
         }
     }
-    writeln!(out, "{line}")
+    line
 }

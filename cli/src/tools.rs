@@ -47,6 +47,8 @@ const TOOLS: &[Tool] = &[
     // One line per tool.
     tool::<team::Command>("nbs-team"),
     tool::<crate::chat::Command>("nbs-chat"),
+    tool::<crate::chat::Edit>("nbs-chat-edit"),
+    tool::<crate::chat::Repair>("nbs-chat-repair"),
     tool::<crate::bus::Command>("nbs-bus"),
     tool::<crate::scribe::Log>("nbs-scribe-log"),
     tool::<crate::scribe::Query>("nbs-scribe-query"),

@@ -1,5 +1,8 @@
 //! The chat's files under what other programs, editors and crashes do to them.
 
+#[path = "chat/revisions.rs"]
+mod revisions;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::ops::Range;
@@ -121,7 +124,8 @@ fn every_historical_variant_is_read_and_preserved() {
     ]
     .concat();
     let header = "\u{feff}=== nbs-chat ===\nlast-writer:\nx: y\nparticipants: (none)\n---\n";
-    fixture.put("live.chat", format!("{header}{body}").replace('\n', "\r\n"));
+    fixture
+        .put("live.chat", format!("{header}{body}").replace('\n', "\r\n").replace("=\r", "= \r"));
 
     let check = || {
         let page = fixture.chat.read(&Query::new(Start::Live)).unwrap();
@@ -129,7 +133,7 @@ fn every_historical_variant_is_read_and_preserved() {
         let expected =
             ["0 [2026-05-04T09:30:00Z] ana: signed", "3 bo: untimed: yes", "5 cy: bad epoch"];
         assert_eq!(shown[..3], expected);
-        assert_eq!(page.corrupt, [1, 2]);
+        assert_eq!(page.corrupt, [1]);
     };
     check();
     assert_eq!(fixture.send("new"), 6);
@@ -328,13 +332,13 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+fn seeded() -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { cases: 32, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_accepted_handle_and_text_round_trip(

@@ -1,11 +1,15 @@
 //! `nbs-chat`, and the project fixture that the bus tests share.
 
+mod crashes;
+mod listing;
+mod revising;
+mod waiting;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
-use std::time::Duration;
 use std::{env, thread};
 
 use nbs_store::bus::Bus;
@@ -16,6 +20,8 @@ use tempfile::TempDir;
 
 const CHAT: &str = ".nbs/chat/live.chat";
 pub const EVENTS: &str = ".nbs/events";
+const WHOLE_FILE: libc::flock =
+    libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
 
 /// A directory with an empty chat and bus.
 pub struct Project(TempDir);
@@ -95,8 +101,42 @@ impl Project {
 
     /// Adds `count` times `ana|1777887000: hi @bo`, which was sent at 2026-05-04T09:30:00Z.
     fn add_old_messages(&self, count: usize) {
-        let mut file = File::options().append(true).open(self.path(CHAT)).unwrap();
-        file.write_all(&b"YW5hfDE3Nzc4ODcwMDA6IGhpIEBibw==\n".repeat(count)).unwrap();
+        self.append(&b"YW5hfDE3Nzc4ODcwMDA6IGhpIEBibw==\n".repeat(count));
+    }
+
+    fn lock(&self, how: FcntlArg) -> File {
+        let lock = File::create(self.path(".nbs/chat/live.chat.lock")).unwrap();
+        fcntl(&lock, how).unwrap();
+        lock
+    }
+
+    fn append(&self, bytes: &[u8]) {
+        File::options().append(true).open(self.path(CHAT)).unwrap().write_all(bytes).unwrap();
+    }
+
+    /// The output of a subcommand that must succeed on the chat.
+    #[track_caller]
+    fn chat(&self, subcommand: &str, args: &[&str]) -> String {
+        self.ok(&[&["chat", subcommand, CHAT], args].concat())
+    }
+
+    /// The names in the chat's directory that contain `part`, in order.
+    fn files(&self, part: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(".nbs/chat")).unwrap();
+        let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<_> = names.filter(|name| name.contains(part)).collect();
+        names.sort();
+        names
+    }
+
+    /// The bytes of the copies that delete, edit and repair have kept, and their messages.
+    fn copies(&self) -> String {
+        let show = |name: &String| {
+            let path = format!(".nbs/chat/{name}");
+            let bytes = fs::read(self.path(&path)).unwrap();
+            String::from_utf8_lossy(&bytes).into_owned() + &self.ok(&["chat", "read", &path])
+        };
+        self.files(".removed-").iter().map(show).collect()
     }
 
     /// Acknowledges the pending events and describes them.
@@ -246,10 +286,7 @@ fn posts_and_mentions_reach_the_bus() {
 fn a_send_waits_for_the_lock_of_the_original_tools() {
     let project = Project::new();
     symlink(CHAT, project.path("link.chat")).unwrap();
-    let lock = File::create(project.path(".nbs/chat/live.chat.lock")).unwrap();
-    let l_type = libc::F_WRLCK as libc::c_short;
-    let whole_file = libc::flock { l_type, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
-    fcntl(&lock, FcntlArg::F_SETLKW(&whole_file)).unwrap();
+    let lock = project.lock(FcntlArg::F_SETLKW(&WHOLE_FILE));
 
     let mut send = project.command(&["chat", "send", "link.chat", "bo", "second"]).spawn().unwrap();
     // The kernel announces a waiter only in this file.
@@ -288,44 +325,6 @@ fn a_send_that_runs_out_of_space_leaves_the_chat_as_it_was() {
 }
 
 #[test]
-fn killed_writers_lose_no_acknowledged_message() {
-    const WRITERS: u64 = 12;
-    let project = Project::new();
-    project.add_old_messages(1950);
-    let write = |writer: u64| {
-        let mut random = fastrand::Rng::with_seed(writer);
-        let mut acknowledged = Vec::new();
-        for n in 0..25 {
-            let args = ["chat", "send", CHAT, &format!("w{writer}"), &n.to_string()];
-            let mut send = project.command(&args).spawn().unwrap();
-            if random.bool() {
-                // This picks the moment of the kill; the test holds for any.
-                thread::sleep(Duration::from_micros(random.u64(..20_000)));
-                send.kill().unwrap();
-            }
-            let output = send.wait_with_output().unwrap();
-            assert_eq!(output.stderr, b"");
-            acknowledged.extend(output.status.success().then_some(n));
-        }
-        acknowledged
-    };
-    let acknowledged: Vec<Vec<u32>> = thread::scope(|scope| {
-        let writers: Vec<_> = (0..WRITERS).map(|w| scope.spawn(move || write(w))).collect();
-        writers.into_iter().map(|writer| writer.join().unwrap()).collect()
-    });
-
-    let delivered = project.read(&["--unread=reader"]);
-    assert!(project.read(&[]).len() < delivered.len(), "nothing was archived");
-    assert_eq!(delivered.iter().filter(|line| *line == "ana: hi @bo").count(), 1950);
-    for (writer, acknowledged) in acknowledged.iter().enumerate() {
-        let posts = delivered.iter().filter_map(|line| line.strip_prefix(&format!("w{writer}: ")));
-        let stored: Vec<u32> = posts.map(|n| n.parse().unwrap()).collect();
-        assert!(stored.is_sorted_by(|a, b| a < b), "{stored:?}");
-        assert!(acknowledged.iter().all(|n| stored.contains(n)), "{acknowledged:?} {stored:?}");
-    }
-}
-
-#[test]
 #[ignore = "needs NBS_SAMPLES"]
 fn samples_read_as_the_original_tools_read_them() {
     let project = Project::new();
@@ -338,6 +337,8 @@ fn samples_read_as_the_original_tools_read_them() {
             expected("read-since-testkeeper.txt")
         );
     }
+    assert_eq!(project.ok(&["chat", "search", CHAT, "FIX"]), expected("search-FIX.txt"));
+    assert_eq!(project.ok(&["chat", "participants", CHAT]), expected("participants.txt"));
     project.send("scribe", "noted");
     assert!(project.ok(&["chat", "read", CHAT]).starts_with(&expected("read.txt")));
     assert_eq!(project.read(&["--unread=supervisor"]), ["scribe: noted"]);

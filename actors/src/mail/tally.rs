@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nbs_store::chat::{Chat, Error, Mention, MentionKind, Message};
+use nbs_store::chat::{Chat, Edition, Error, Mention, MentionKind, Message};
 
 use super::{Mail, Sender, Urgency};
 use crate::spec::TeamSpec;
@@ -11,6 +11,7 @@ use crate::spec::TeamSpec;
 pub struct Tally {
     /// The number after the last message seen. `None` before the first look.
     end: Option<u64>,
+    edition: Option<Edition>,
     /// Each reader's position, and what lies beyond it.
     pub readers: HashMap<String, (u64, Mail)>,
 }
@@ -25,13 +26,18 @@ pub struct Post {
 
 impl Tally {
     /// Blocks. It reads only new messages, which it returns, and those beyond a position that
-    /// has moved.
+    /// has moved. After a delete or an edit it counts afresh.
     pub fn update(
         &mut self,
         chat: &Chat,
         team: &TeamSpec,
         names: Vec<String>,
     ) -> Result<Vec<Post>, Error> {
+        // This comes first, so that the next look notices a revision made during this one.
+        let edition = Some(chat.edition()?);
+        if std::mem::replace(&mut self.edition, edition) != edition {
+            self.readers.clear();
+        }
         let (positions, end) = (chat.positions()?, chat.end()?);
         // A chat that has shrunk was replaced.
         let seen = self.end.filter(|seen| *seen <= end);

@@ -1,8 +1,26 @@
 //! The ways to write a time on the command line.
 
 use anyhow::{Result, anyhow};
+use clap::Args;
 use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, ZonedDateTime};
+use nbs_store::chat::Period;
+
+#[derive(Args)]
+pub struct Bounds {
+    /// Only from this time on: an age such as 1h30m, a date, a time, or epoch seconds
+    #[arg(long, value_name = "TIME", value_parser = parse)]
+    after: Option<Timestamp>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = parse)]
+    before: Option<Timestamp>,
+}
+
+impl From<Bounds> for Period {
+    fn from(Bounds { after, before }: Bounds) -> Self {
+        Self { after, before }
+    }
+}
 
 pub fn parse(text: &str) -> Result<Timestamp> {
     parse_at(text, &ZonedDateTime::now()).ok_or_else(|| {

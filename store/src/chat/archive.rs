@@ -1,7 +1,8 @@
 //! The archives of a chat, and `<chat>.index`, which says how many lines went into each.
 //!
 //! The index keeps numbers steady when an archive is deleted. An archive that it does not list was
-//! made by the original tools or just before a crash, and follows the listed ones.
+//! made by the original tools or just before a crash, and follows the listed ones. The index also
+//! lists the numbers that revisions have left unused, as if they were in a deleted archive.
 //!
 //! Archiving changes two files and must look atomic. So the shortened chat is first written as
 //! `<archive>.pending`, and an archive is void while that file exists. Renaming it over the chat
@@ -23,7 +24,8 @@ use crate::text;
 
 const INDEX: &str = ".index";
 const ENDING: &str = "-archive.chat";
-const PENDING: &str = ".pending";
+const UNUSED: &str = "unused";
+pub(super) const PENDING: &str = ".pending";
 
 pub(super) struct Archives {
     chat: PathBuf,
@@ -84,13 +86,19 @@ impl Archives {
         now: &ZonedDateTime,
     ) -> Result<()> {
         self.sweep()?;
-        let stamp = self.unused_stamp(now);
+        let stamp = unused_stamp(now, |stamp| self.entries.iter().any(|(used, _)| used == stamp));
         if let Err(error) = self.commit(&self.path(&stamp), archive, rest) {
             // On a full disk the leftovers hold space. The next attempt sweeps if this fails too.
             let _ = Self::load(&self.chat).and_then(|archives| archives.sweep());
             return Err(error);
         }
         self.entries.push((stamp, lines));
+        self.save()
+    }
+
+    /// Raises the numbers of the chat file's lines.
+    pub fn skip(mut self, numbers: u64) -> Result<()> {
+        self.entries.extend((numbers > 0).then(|| (UNUSED.to_owned(), numbers)));
         self.save()
     }
 
@@ -120,22 +128,22 @@ impl Archives {
         Ok(())
     }
 
-    /// Stamps run ahead of the clock when several archives are made within a second.
-    fn unused_stamp(&self, now: &ZonedDateTime) -> String {
-        let mut time = now.datetime();
-        loop {
-            let stamp = time.strftime("%Y%m%d-%H%M%S").to_string();
-            if self.entries.iter().all(|(used, _)| *used != stamp) {
-                return stamp;
-            }
-            time += 1.second();
-        }
-    }
-
     fn path(&self, stamp: &str) -> PathBuf {
         let mut name = name_prefix(&self.chat);
         name.push(format!("{stamp}{ENDING}"));
         self.chat.with_file_name(name)
+    }
+}
+
+/// Stamps run ahead of the clock when several files are made within a second.
+pub(super) fn unused_stamp(now: &ZonedDateTime, is_used: impl Fn(&str) -> bool) -> String {
+    let mut time = now.datetime();
+    loop {
+        let stamp = time.strftime("%Y%m%d-%H%M%S").to_string();
+        if !is_used(&stamp) {
+            return stamp;
+        }
+        time += 1.second();
     }
 }
 

@@ -22,6 +22,13 @@ pub(super) struct Body {
     pub bytes: Range<u64>,
 }
 
+/// A non-empty line.
+pub(super) struct Row {
+    /// Counted from 1, with the header and the empty lines.
+    pub in_file: usize,
+    pub line: Vec<u8>,
+}
+
 impl Body {
     pub fn open(path: &Path) -> Result<Self> {
         Self::new(path, File::open(path).doing("open", path)?)
@@ -59,6 +66,31 @@ impl Body {
                 visit(content, offset);
             }
         }
+    }
+
+    /// All the lines of a surveyed file, with an unterminated last one dropped or finished.
+    pub fn mended(&self) -> Result<Vec<u8>> {
+        let mut lines = self.read(self.bytes.clone())?;
+        let tail = self.read(self.bytes.end..self.metadata.len())?;
+        // Part of a send that was never acknowledged must go: cut base64 can read as a shorter
+        // message. Anything else was put there by hand, and stays.
+        let is_torn_send = self.header.length == Some(self.bytes.end)
+            && tail.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\0".contains(byte));
+        if !is_torn_send && !tail.trim_ascii().is_empty() {
+            // More is missing than the newline that an editor may drop, so the line must not decode.
+            let is_cut = self.header.length > Some(self.metadata.len() + 1);
+            lines.extend(tail);
+            lines.extend(if is_cut { " (cut short)\n" } else { "\n" }.bytes());
+        }
+        Ok(lines)
+    }
+
+    /// The non-empty ones of the [mended](Self::mended) lines.
+    pub fn rows(&self) -> Result<Vec<Row>> {
+        let header_lines = memchr::memchr_iter(b'\n', &self.read(0..self.bytes.start)?).count();
+        let row = |(line, in_file)| Some(Row { in_file, line: content(line)?.to_vec() });
+        let lines = self.mended()?;
+        Ok(lines.split(|&byte| byte == b'\n').zip(header_lines + 1..).filter_map(row).collect())
     }
 
     /// The non-empty lines, newest first, read only as far back as they are asked for.

@@ -29,6 +29,15 @@ impl Handle {
         Self("[SIDECAR-ERROR]".to_owned())
     }
 
+    /// `[MEDIC-WARNING]`, likewise.
+    pub fn medic_warning() -> Self {
+        Self("[MEDIC-WARNING]".to_owned())
+    }
+
+    pub(super) fn repairer() -> Self {
+        Self("chat-repair".to_owned())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -10,6 +10,7 @@ use crate::text;
 
 const MAGIC: &str = "=== nbs-chat ===";
 const END: &str = "\n---\n";
+const NO_WRITER: &str = "system";
 /// Fresh padding has at least this much room, and more in a crowded chat.
 const ROOM: usize = 256;
 
@@ -25,7 +26,7 @@ pub(super) struct Header {
 
 impl Header {
     pub fn new(now: &ZonedDateTime) -> Self {
-        let writer = "system".to_owned();
+        let writer = NO_WRITER.to_owned();
         Self { writer, written: local_time(now), length: None, participants: Vec::new() }
     }
 
@@ -34,7 +35,7 @@ impl Header {
         let mut line = Vec::new();
         // The limit spares us reading a large file of another kind in search of a newline.
         let mut size = input.take(64).read_until(b'\n', &mut line)?;
-        if text::lines(&String::from_utf8_lossy(&line)).next() != Some(MAGIC) {
+        if text::lines(&String::from_utf8_lossy(&line)).next().map(str::trim_end) != Some(MAGIC) {
             return Ok(None);
         }
         let (writer, written) = Default::default();
@@ -58,18 +59,25 @@ impl Header {
     }
 
     pub fn record_post(&mut self, sender: &str, now: &ZonedDateTime) {
-        self.writer = sender.to_owned();
         self.written = local_time(now);
         self.count(sender);
     }
 
     pub fn count(&mut self, sender: &str) {
+        // The original tools let through names that would break these lines.
+        if sender.contains(|c: char| c == ',' || c.is_control()) {
+            return;
+        }
+        sender.clone_into(&mut self.writer);
         match self.participants.iter_mut().find(|(name, _)| name == sender) {
             Some((_, count)) => *count = count.saturating_add(1),
-            // The original tools let through names that would break this line.
-            None if sender.contains(|c: char| c == ',' || c.is_control()) => {}
             None => self.participants.push((sender.to_owned(), 1)),
         }
+    }
+
+    pub fn forget_senders(&mut self) {
+        NO_WRITER.clone_into(&mut self.writer);
+        self.participants.clear();
     }
 
     /// The header in exactly `size` bytes, if it fits.

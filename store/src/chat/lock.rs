@@ -4,6 +4,7 @@
 //! names the exact state of the chat that it is about, so losing it costs only a recount.
 
 use std::fs::{File, Metadata};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
@@ -32,6 +33,11 @@ impl Lock {
         let numbers = str::from_utf8(&memo).ok()?.strip_prefix(&stamp(chat))?;
         let (first, end) = numbers.trim_end().split_once("..")?;
         Some(first.parse().ok()?..end.parse().ok()?)
+    }
+
+    /// For a change to the numbers that the chat file does not show.
+    pub fn forget(&self) -> io::Result<()> {
+        self.0.set_len(0).and_then(|()| self.0.sync_data())
     }
 
     pub fn remember(&self, chat: &File, numbers: &Range<u64>) {

@@ -1,13 +1,19 @@
 //! One message, and its line in the body: base64 of `handle|EPOCH: text`.
 
 use std::fmt;
+use std::sync::LazyLock;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::Engine;
+use base64::engine::Simd;
+use base64::engine::general_purpose::PAD;
 use jiff::Timestamp;
 
 use super::Handle;
 use super::mention::Mention;
 use crate::text::printable;
+
+/// Decoding is most of what a search does.
+static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
@@ -22,15 +28,20 @@ pub struct Message {
 /// What a body line turns out to hold.
 pub(super) enum Line {
     Message(Message),
-    /// Base64 of something else.
+    /// Base64 of something else, or the blanks that a repair leaves.
     Foreign,
-    /// Not base64: stray text, a cut line, or the blanks that a repair leaves.
+    /// Not base64: stray text, or a cut line.
     Corrupt,
 }
 
 impl Message {
     pub fn mentions(&self) -> Vec<Mention> {
         Mention::all_in(&self.text)
+    }
+
+    /// A message with no time is infinitely old.
+    pub(super) fn second(&self) -> i64 {
+        self.time.map_or(i64::MIN, Timestamp::as_second)
     }
 }
 
@@ -44,14 +55,14 @@ impl fmt::Display for Message {
     }
 }
 
-/// The body line of a new message, with its newline.
-pub(super) fn encode(sender: &Handle, time: Timestamp, text: &[u8]) -> String {
-    let prefix = format!("{sender}|{}: ", time.as_second());
-    BASE64_STANDARD.encode([prefix.as_bytes(), text].concat()) + "\n"
+/// A message's body line, without its newline.
+pub(super) fn encode(sender: &str, time: Option<Timestamp>, text: &[u8]) -> Vec<u8> {
+    let epoch = time.map(|time| format!("|{}", time.as_second())).unwrap_or_default();
+    BASE64.encode([sender.as_bytes(), epoch.as_bytes(), b": ", text].concat()).into()
 }
 
 pub(super) fn decode(number: u64, line: &[u8]) -> Line {
-    match BASE64_STANDARD.decode(line) {
+    match BASE64.decode(line.trim_ascii_end()) {
         Ok(record) => parse(number, record).map_or(Line::Foreign, Line::Message),
         Err(_) => Line::Corrupt,
     }

@@ -7,6 +7,7 @@
 mod archive;
 mod body;
 mod bridge;
+mod draft;
 mod handle;
 mod header;
 mod lock;
@@ -14,6 +15,9 @@ mod mention;
 mod message;
 mod positions;
 mod query;
+mod repair;
+mod revision;
+mod search;
 mod snapshot;
 mod writer;
 
@@ -21,14 +25,21 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+pub use draft::{Draft, Edit, Mistake};
 pub use handle::{Handle, HandleError};
 pub use mention::{Mention, MentionKind};
 pub use message::Message;
 pub use positions::Position;
-pub use query::{Page, Query, Start};
+pub use query::{Page, Period, Query, Start};
+pub use repair::{Damage, Repair};
+pub use revision::{Deletion, Mode};
+pub use search::{Filter, Hits, Pattern, Reach};
 
 use crate::file::{self, Doing};
 use snapshot::Snapshot;
@@ -52,6 +63,15 @@ pub enum Part {
     Positions,
 }
 
+/// Stays the same for as long as a chat is only appended to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edition {
+    first: u64,
+    inode: u64,
+    /// Inode numbers are used again.
+    born: Option<SystemTime>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("there is no chat at {0}\nhelp: check the path, or make it with `nbs-chat create`")]
@@ -69,6 +89,13 @@ pub enum Error {
     TooLong,
     #[error("the message holds a NUL byte\nhelp: put binary data in a file and send the path")]
     Nul,
+    #[error("line {line} of the edited text: {mistake}")]
+    Draft { line: usize, mistake: Mistake },
+    #[error(
+        "the lines that you edited were archived or changed meanwhile\n\
+         help: start the edit again"
+    )]
+    Overtaken,
     #[error(transparent)]
     Io(#[from] file::Error),
 }
@@ -101,12 +128,7 @@ impl Chat {
 
     /// Stores a message durably, tells the project's bus, and returns the message's number.
     pub fn send(&self, sender: &Handle, text: &[u8]) -> Result<u64> {
-        if text.len() > MAX_TEXT {
-            return Err(Error::TooLong);
-        }
-        if text.contains(&0) {
-            return Err(Error::Nul);
-        }
+        check_text(text)?;
         let path = self.resolve()?;
         let appended = Writer::lock(&path)?.append(sender, text)?;
         // The lock is free again, so readers and other senders do not wait for our disk.
@@ -119,7 +141,24 @@ impl Chat {
 
     /// The number that the next message will get.
     pub fn end(&self) -> Result<u64> {
-        Ok(Snapshot::take(&self.resolve()?)?.numbers.end)
+        Ok(self.numbers()?.end)
+    }
+
+    /// The numbers of the lines that are not archived.
+    pub fn numbers(&self) -> Result<Range<u64>> {
+        Ok(Snapshot::take(&self.resolve()?)?.numbers)
+    }
+
+    /// What was learnt about a chat's messages holds until this changes.
+    pub fn edition(&self) -> Result<Edition> {
+        let Snapshot { body, numbers } = Snapshot::take(&self.resolve()?)?;
+        let (inode, born) = (body.metadata.ino(), body.metadata.created().ok());
+        Ok(Edition { first: numbers.start, inode, born })
+    }
+
+    /// The senders in order of first post, and how often each has posted.
+    pub fn participants(&self) -> Result<Vec<(String, u64)>> {
+        Ok(Snapshot::take(&self.resolve()?)?.body.header.participants)
     }
 
     /// The messages numbered `from` and up, archived ones included.
@@ -158,6 +197,25 @@ impl Chat {
     /// Makes all that `reader` was offered and has not confirmed unread again.
     pub fn rewind(&self, reader: &Handle) -> Result<()> {
         self.move_position(reader, |position| position.offered = position.confirmed)
+    }
+
+    /// Makes the line at `index` in the chat file the next that `reader` reads.
+    pub fn seek(&self, reader: &Handle, index: u64) -> Result<()> {
+        Writer::lock(&self.resolve()?)?.move_positions(|readers, numbers| {
+            readers.insert(reader.to_string(), Position::at(numbers.start.saturating_add(index)));
+        })
+    }
+
+    /// Starts a reader that has no position at the next message.
+    pub fn enrol(&self, reader: &Handle) -> Result<()> {
+        Writer::lock(&self.resolve()?)?.move_positions(|readers, numbers| {
+            readers.entry(reader.to_string()).or_insert(Position::at(numbers.end));
+        })
+    }
+
+    /// The directory in which the chat's files change.
+    pub fn directory(&self) -> Result<PathBuf> {
+        Ok(file::directory_of(&self.resolve()?).to_owned())
     }
 
     /// The operator, and then the agents, of the team whose chat this is, if it is a team's.
@@ -201,7 +259,8 @@ impl Chat {
     }
 
     fn move_position(&self, reader: &Handle, change: impl FnOnce(&mut Position)) -> Result<()> {
-        Writer::lock(&self.resolve()?)?.move_position(reader, change)
+        Writer::lock(&self.resolve()?)?
+            .move_positions(|readers, _| change(readers.entry(reader.to_string()).or_default()))
     }
 
     /// Follows symbolic links, so that all names of a chat lead to one lock.
@@ -214,6 +273,14 @@ impl Chat {
             }
             Err(error) => Ok(Err(error).doing("open", &self.path)?),
         }
+    }
+}
+
+fn check_text(text: &[u8]) -> Result<()> {
+    match text {
+        _ if text.len() > MAX_TEXT => Err(Error::TooLong),
+        _ if text.contains(&0) => Err(Error::Nul),
+        _ => Ok(()),
     }
 }
 

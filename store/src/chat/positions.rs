@@ -28,7 +28,7 @@ pub struct Position {
     pub confirmed: u64,
 }
 
-type Readers = BTreeMap<String, Position>;
+pub(super) type Readers = BTreeMap<String, Position>;
 type Cursors = BTreeMap<String, u64>;
 
 pub(super) struct Positions {
@@ -44,6 +44,12 @@ struct Saved {
     readers: Readers,
     cursors: Cursors,
     mirror_lags: bool,
+}
+
+impl Position {
+    pub(super) fn at(next: u64) -> Self {
+        Self { offered: next, confirmed: next }
+    }
 }
 
 impl Positions {
@@ -120,8 +126,7 @@ impl Saved {
             Some(position) if is_as_we_left_it(reader, position) => *position,
             _ => {
                 let read = self.cursors.get(reader).map_or(0, |index| index.saturating_add(1));
-                let next = first.saturating_add(read);
-                Position { offered: next, confirmed: next }
+                Position::at(first.saturating_add(read))
             }
         };
         let everyone = self.readers.keys().chain(self.cursors.keys());

@@ -1,6 +1,6 @@
 //! Choosing which messages to read.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -13,13 +13,18 @@ use super::{Handle, Result};
 #[derive(Clone, Debug)]
 pub struct Query {
     pub start: Start,
-    /// Both bounds include the second that they fall in. A message with no time is infinitely old.
-    pub after: Option<Timestamp>,
-    pub before: Option<Timestamp>,
+    pub period: Period,
     /// Drops this many of the newest.
     pub offset: usize,
     /// Keeps only this many of the newest.
     pub last: Option<usize>,
+}
+
+/// Both bounds include the second that they fall in.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Period {
+    pub after: Option<Timestamp>,
+    pub before: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +42,8 @@ pub enum Start {
 #[derive(Clone, Debug, Default)]
 pub struct Page {
     pub messages: Vec<Message>,
+    /// The numbers of the lines that the chat file had.
+    pub live: Range<u64>,
     /// The numbers of the corrupt lines that were met.
     pub corrupt: Vec<u64>,
     /// For [`Start::Unread`], where the reader stands once shown this page, if that is further on.
@@ -48,12 +55,12 @@ pub struct Page {
 
 impl Query {
     pub fn new(start: Start) -> Self {
-        Self { start, after: None, before: None, offset: 0, last: None }
+        Self { start, period: Period::default(), offset: 0, last: None }
     }
 
     pub(super) fn run(&self, chat: &Path) -> Result<Page> {
         let (snapshot, from) = self.locate(chat)?;
-        let mut page = Page::default();
+        let mut page = Page { live: snapshot.numbers.clone(), ..Page::default() };
         let mut to_drop = self.offset;
         let mut read_up_to = snapshot.numbers.end;
         let is_full = |page: &Page| self.last.is_some_and(|last| page.messages.len() >= last);
@@ -67,7 +74,7 @@ impl Query {
                     return ControlFlow::Break(());
                 }
                 (Line::Message(message), start) => {
-                    let is_in_time = self.is_in_time(&message);
+                    let is_in_time = self.period.contains(&message);
                     if is_in_time && to_drop == 0 && !is_full(&page) {
                         page.messages.push(message);
                     } else if matches!(start, Start::Unread(_)) {
@@ -107,9 +114,11 @@ impl Query {
             }
         }
     }
+}
 
-    fn is_in_time(&self, message: &Message) -> bool {
-        let second = message.time.map_or(i64::MIN, Timestamp::as_second);
+impl Period {
+    pub fn contains(&self, message: &Message) -> bool {
+        let second = message.second();
         self.after.is_none_or(|after| second >= after.as_second())
             && self.before.is_none_or(|before| second <= before.as_second())
     }

@@ -1,7 +1,7 @@
 //! A chat as it stood at one moment, to be read at leisure without its lock.
 
 use std::ops::{ControlFlow, Range};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Result;
 use super::archive::Archives;
@@ -11,7 +11,7 @@ use super::message::{self, Line};
 use super::positions::Positions;
 
 pub(super) struct Snapshot {
-    body: Body,
+    pub body: Body,
     /// The numbers of the lines that are not archived.
     pub numbers: Range<u64>,
 }
@@ -52,13 +52,19 @@ impl Snapshot {
         if walk(&self.body, &self.numbers)?.is_break() {
             return Ok(());
         }
-        for (path, numbers) in Archives::load(&self.body.path)?.files().iter().rev() {
-            // An archive made since the snapshot holds lines that we have already seen.
-            if numbers.end <= self.numbers.start && walk(&Body::open(path)?, numbers)?.is_break() {
+        for (path, numbers) in self.archives()? {
+            if walk(&Body::open(&path)?, &numbers)?.is_break() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// The archives and the numbers of their lines, newest first.
+    pub fn archives(&self) -> Result<Vec<(PathBuf, Range<u64>)>> {
+        let files = Archives::load(&self.body.path)?.files().into_iter().rev();
+        // An archive made since the snapshot holds lines that are in the snapshot too.
+        Ok(files.filter(|(_, numbers)| numbers.end <= self.numbers.start).collect())
     }
 
     fn take_and<T>(chat: &Path, also: impl Fn(&Range<u64>) -> Result<T>) -> Result<(Self, T)> {

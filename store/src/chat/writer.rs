@@ -5,20 +5,21 @@
 //! replaces a file by rename.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
 
-use super::archive::Archives;
-use super::body::Body;
+use super::archive::{Archives, PENDING, unused_stamp};
+use super::body::{Body, Row};
 use super::header::Header;
 use super::lock::Lock;
 use super::message::{self, Line};
-use super::positions::{Position, Positions};
+use super::positions::{Positions, Readers};
+use super::revision::Revision;
 use super::{Error, Handle, Result, snapshot};
 use crate::clock;
 use crate::file::{self, Doing};
@@ -32,8 +33,8 @@ const PAGE: usize = 4096;
 
 pub(super) struct Writer {
     lock: Lock,
-    body: Body,
-    numbers: Range<u64>,
+    pub body: Body,
+    pub numbers: Range<u64>,
 }
 
 /// A message that readers can see, and that is not synced yet.
@@ -75,13 +76,15 @@ impl Writer {
         let numbers = match lock.recall(&body.metadata) {
             Some(numbers) => numbers,
             None => {
+                file::remove(&file::with_suffix(chat, PENDING))?;
                 let archives = Archives::load(chat)?;
                 archives.save()?;
                 let mut numbers = snapshot::count(&mut body, &archives)?;
                 if body.header.length != Some(body.bytes.end)
                     || body.bytes.end != body.metadata.len()
                 {
-                    body = mend(body, &archives)?;
+                    let lines = body.mended()?;
+                    body = rewrite(chat, &recount(&body.header, &archives, &lines)?, &lines)?;
                     numbers = snapshot::count(&mut body, &archives)?;
                 }
                 lock.remember(&body.file, &numbers);
@@ -101,13 +104,14 @@ impl Writer {
             positions.save(&self.numbers)?;
         }
 
-        let line = message::encode(sender, now.timestamp(), text);
+        let mut line = message::encode(sender.as_str(), Some(now.timestamp()), text);
+        line.push(b'\n');
         let mut header = self.body.header.clone();
         header.record_post(sender.as_str(), &now);
         match header.padded(self.body.bytes.start, self.body.size() + line.len() as u64) {
             Some(header) => self.write_in_place(&header, &line).doing("write", &self.body.path)?,
             None => {
-                let lines = [self.body.read(self.body.bytes.clone())?, line.into()].concat();
+                let lines = [self.body.read(self.body.bytes.clone())?, line].concat();
                 self.body = rewrite(&self.body.path, &header, &lines)?;
             }
         }
@@ -119,16 +123,50 @@ impl Writer {
         Ok(Appended { number, file: self.body.file, visitors })
     }
 
-    pub fn move_position(self, reader: &Handle, change: impl FnOnce(&mut Position)) -> Result<()> {
+    pub fn move_positions(self, change: impl FnOnce(&mut Readers, &Range<u64>)) -> Result<()> {
         let mut positions = Positions::load(&self.body.path, &self.numbers)?;
-        change(positions.readers.entry(reader.to_string()).or_default());
+        change(&mut positions.readers, &self.numbers);
         Ok(positions.save(&self.numbers)?)
     }
 
-    fn write_in_place(&self, header: &str, line: &str) -> io::Result<()> {
+    /// Replaces `rows`, which are all the chat file's lines. Returns the copy of those it loses.
+    pub fn revise(self, rows: &[Row], revision: &Revision) -> Result<Option<PathBuf>> {
+        let (chat, old) = (&self.body.path, &self.numbers);
+        let (new, lines) = (revision.numbers(old), revision.body());
+        let mut positions = Positions::load(chat, old)?;
+        positions.save(old)?;
+        let archives = Archives::load(chat)?;
+        let revised = recount(&self.body.header, &archives, &lines)?.file_with(&lines);
+
+        // In this order, no line has a lower number after any step than it had at the start.
+        let pending = file::with_suffix(chat, PENDING);
+        let commit = || -> Result<_> {
+            self.lock.forget().doing("write the lock of", chat)?;
+            replace(chat, &pending, &revised)?;
+            let copy = keep_copy(chat, &revision.casualties(rows))?;
+            archives.skip(new.start - old.start)?;
+            fs::rename(&pending, chat).doing("replace", chat)?;
+            file::sync_directory_of(chat).doing("sync", chat)?;
+            Ok(copy)
+        };
+        let copy = commit().inspect_err(|_| drop(fs::remove_file(&pending)))?;
+        self.lock.remember(&open(chat)?.file, &new);
+
+        for position in positions.readers.values_mut() {
+            for next in [&mut position.offered, &mut position.confirmed] {
+                if let Some(read) = next.checked_sub(old.start) {
+                    *next = new.start + revision.remap(read as usize) as u64;
+                }
+            }
+        }
+        positions.save(&new)?;
+        Ok(copy)
+    }
+
+    fn write_in_place(&self, header: &str, line: &[u8]) -> io::Result<()> {
         let Body { file, bytes, .. } = &self.body;
         let write = || {
-            file.write_all_at(line.as_bytes(), bytes.end)?;
+            file.write_all_at(line, bytes.end)?;
             // The first page holds the length, which vouches for the rest, so it goes last.
             let mut pages = header.as_bytes().chunks(PAGE).enumerate().rev();
             pages.try_for_each(|(index, page)| file.write_all_at(page, (index * PAGE) as u64))
@@ -152,23 +190,22 @@ impl Writer {
     }
 }
 
-/// Rewrites a surveyed chat with a header made from its lines, and deals with an unfinished line.
-fn mend(body: Body, archives: &Archives) -> Result<Body> {
-    let mut lines = body.read(body.bytes.clone())?;
-    let tail = body.read(body.bytes.end..body.metadata.len())?;
-    // Part of a send that was never acknowledged must go: cut base64 can read as a shorter
-    // message. Anything else was put there by hand, and stays.
-    let is_torn_send = body.header.length == Some(body.bytes.end)
-        && tail.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\0".contains(byte));
-    if !is_torn_send && !tail.trim_ascii().is_empty() {
-        // More is missing than the newline that an editor may drop, so the line must not decode.
-        let is_cut = body.header.length > Some(body.metadata.len() + 1);
-        lines.extend(tail);
-        lines.extend(if is_cut { " (cut short)\n" } else { "\n" }.bytes());
+/// Saves lines as a chat file of their own, if there are any.
+fn keep_copy(chat: &Path, lines: &[u8]) -> Result<Option<PathBuf>> {
+    if lines.is_empty() {
+        return Ok(None);
     }
+    let (now, path) =
+        (clock::now(), |stamp: &str| file::with_suffix(chat, format!(".removed-{stamp}")));
+    let copy = path(&unused_stamp(&now, |stamp| path(stamp).exists()));
+    replace(chat, &copy, &Header::new(&now).archive_with(lines))?;
+    Ok(Some(copy))
+}
 
-    let mut header = body.header.clone();
-    header.participants.clear();
+/// The header for a chat file of these lines.
+fn recount(header: &Header, archives: &Archives, lines: &[u8]) -> Result<Header> {
+    let mut header = header.clone();
+    header.forget_senders();
     let mut tally = |line: &[u8]| {
         if let Line::Message(message) = message::decode(0, line) {
             header.count(&message.sender);
@@ -178,7 +215,7 @@ fn mend(body: Body, archives: &Archives) -> Result<Body> {
         Body::open(&path)?.for_each_line(|line, _| tally(line))?;
     }
     lines.split(|&byte| byte == b'\n').for_each(|line| tally(line.trim_ascii_end()));
-    rewrite(&body.path, &header, &lines)
+    Ok(header)
 }
 
 fn rewrite(chat: &Path, header: &Header, lines: &[u8]) -> Result<Body> {

@@ -1,6 +1,7 @@
 //! What is measured. To add a measurement, write its file and list it in [`ALL`].
 
 mod bus;
+mod chat;
 mod crash;
 mod honest;
 mod idle;
@@ -27,6 +28,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "crash", run: crash::run },
     Measurement { name: "send", run: send::run },
     Measurement { name: "bus", run: bus::run },
+    Measurement { name: "chat", run: chat::run },
     Measurement { name: "status", run: || at_each_size(status::run) },
     Measurement { name: "up-down", run: || at_each_size(up_down::run) },
     Measurement { name: "recovery", run: || at_each_size(recovery::run) },

@@ -1,0 +1,102 @@
+//! Finding messages by their text, in a chat and its archives.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{panic, thread};
+
+use aho_corasick::AhoCorasick;
+
+use super::body::Body;
+use super::message::{self, Line, Message};
+use super::snapshot::Snapshot;
+use super::{Chat, Period, Result};
+
+/// A message must pass all of these.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub pattern: Option<Pattern>,
+    /// Any of these, or anyone if there are none.
+    pub senders: Vec<String>,
+    pub period: Period,
+}
+
+/// A substring, in either ASCII case.
+#[derive(Clone, Debug)]
+pub struct Pattern(AhoCorasick);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Live,
+    Archives,
+}
+
+/// What one file had to offer.
+#[derive(Clone, Debug)]
+pub struct Hits {
+    /// Nothing for the chat file itself.
+    pub archive: Option<PathBuf>,
+    /// The number of the file's first line.
+    pub first: u64,
+    pub messages: Vec<Message>,
+    /// The numbers of its corrupt lines.
+    pub corrupt: Vec<u64>,
+}
+
+impl Chat {
+    /// The chat file comes first, and then the archives from the newest to the oldest.
+    pub fn search(&self, filter: &Filter, reach: Reach) -> Result<Vec<Hits>> {
+        let snapshot = Snapshot::take(&self.resolve()?)?;
+        let mut found = vec![filter.scan(&snapshot.body, snapshot.numbers.start)?];
+        if reach == Reach::Live {
+            return Ok(found);
+        }
+        let archives = snapshot.archives()?;
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let scan_all = |share: &[(PathBuf, Range<u64>)]| -> Result<Vec<Hits>> {
+            share.iter().map(|(path, numbers)| filter.scan_archive(path, numbers.start)).collect()
+        };
+        thread::scope(|scope| {
+            let shares = archives.chunks(archives.len().div_ceil(cores).max(1));
+            let scans: Vec<_> = shares.map(|share| scope.spawn(|| scan_all(share))).collect();
+            for scan in scans {
+                found.extend(scan.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?);
+            }
+            Ok(found)
+        })
+    }
+}
+
+impl Filter {
+    pub fn passes(&self, message: &Message) -> bool {
+        (self.senders.is_empty() || self.senders.contains(&message.sender))
+            && self.period.contains(message)
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.0.is_match(&message.text))
+    }
+
+    fn scan_archive(&self, path: &Path, first: u64) -> Result<Hits> {
+        Ok(Hits { archive: Some(path.to_owned()), ..self.scan(&Body::open(path)?, first)? })
+    }
+
+    fn scan(&self, body: &Body, first: u64) -> Result<Hits> {
+        let mut hits = Hits { archive: None, first, messages: Vec::new(), corrupt: Vec::new() };
+        let mut number = first;
+        body.for_each_line(|line, _| {
+            match message::decode(number, line) {
+                Line::Message(message) if self.passes(&message) => hits.messages.push(message),
+                Line::Message(_) | Line::Foreign => {}
+                Line::Corrupt => hits.corrupt.push(number),
+            }
+            number += 1;
+        })?;
+        Ok(hits)
+    }
+}
+
+impl std::str::FromStr for Pattern {
+    type Err = aho_corasick::BuildError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        AhoCorasick::builder().ascii_case_insensitive(true).build([text]).map(Self)
+    }
+}

@@ -1,4 +1,4 @@
-//! The files that a team shares: chat and bus.
+//! The files that a team shares: chat, bus, decision log and Honest documents.
 //!
 //! Files are the truth, and this crate is the one piece of code that writes them. It is plain
 //! blocking code that behaves the same with or without a runtime.

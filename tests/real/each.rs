@@ -320,6 +320,10 @@ fn knows_itself_after_a_clear(sandbox: &Sandbox, cli: &str) -> Result<()> {
         .expect("it was not run");
         terminal.press("\x1d");
         terminal.wait_for_exit();
+        // Mail that overtook the command would be cleared with the rest. Codex has no id to wait for.
+        if command == "/clear" && cli != "codex" {
+            team.wait_until("ann", |agent| agent.conversation != before.conversation);
+        }
 
         puppets.say(marker);
         let request = puppets.heard("ann", &format!("> {marker}"))?;

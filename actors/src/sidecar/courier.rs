@@ -14,6 +14,8 @@ const SETTLE: Duration = Duration::from_secs(1);
 /// Two quick Escapes open a menu, so a turn gets time to end.
 const ESCAPE_PAUSE: Duration = Duration::from_secs(10);
 const MAX_ESCAPES: u32 = 3;
+/// Claude Code starts no more turns than this for a bell until a prompt has been typed.
+const MAX_RINGS_IN_A_ROW: u32 = 8;
 const LONGEST_REST: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +69,7 @@ pub struct Courier {
     failures: u32,
     /// Presses of Escape that the current turn may still get.
     escapes_left: u32,
+    rings_in_a_row: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -131,7 +134,7 @@ impl Courier {
                 self.attempt = None
             }
             Pasted { at } if now >= at + PATIENCE => self.fail(now),
-            Unconfirmed { .. } if facts.due.is_none() => *self = Self::default(),
+            Unconfirmed { .. } if facts.due.is_none() => (self.attempt, self.failures) = (None, 0),
             // A turn that began with no hook may yet read the chat by itself.
             Unconfirmed { until } if now >= until && is_between_turns => self.fail(now),
             Settling { .. } if !is_between_turns => self.attempt = None,
@@ -143,11 +146,17 @@ impl Courier {
             _ if self.attempt != None => return Option::None,
             Prompt::Busy if self.escapes_left > 0 => Action::Escape,
             Prompt::Notice => Action::Enter,
+            Prompt::Empty if is_due && self.rings_in_a_row >= MAX_RINGS_IN_A_ROW => Action::Paste,
             Prompt::Empty | Prompt::Draft if is_due && facts.has_bell => Action::Ring,
             Prompt::Empty if is_due => Action::Paste,
             Prompt::Line if is_due => Action::TypeLine,
             _ => return Option::None,
         };
+        match action {
+            Action::Ring => self.rings_in_a_row += 1,
+            Action::Enter => self.rings_in_a_row = 0,
+            Action::Paste | Action::Escape | Action::TypeLine => {}
+        }
         self.attempt = Typing(action);
         Some(action)
     }
@@ -227,6 +236,19 @@ mod tests {
                 Courier::default().step(Facts { has_bell: true, ..due(prompt, now) }, now),
                 action
             );
+        }
+    }
+
+    #[test]
+    fn a_run_of_rings_is_broken_by_a_typed_notice() {
+        let (mut now, mut courier) = (Instant::now(), Courier::default());
+        for expected in [Action::Ring; 8].into_iter().chain([Action::Paste]) {
+            assert_eq!(
+                courier.step(Facts { has_bell: true, ..due(Prompt::Empty, now) }, now),
+                Some(expected)
+            );
+            courier.handle(Event::Heard, now);
+            now += SETTLE;
         }
     }
 

@@ -1,5 +1,7 @@
 //! The chat's files under what other programs, editors and crashes do to them.
 
+#[path = "chat/archives.rs"]
+mod archives;
 #[path = "chat/revisions.rs"]
 mod revisions;
 

@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::{ToSpan, ZonedDateTime};
 
-use super::Result;
 use super::body::Body;
+use super::{Error, Result};
 use crate::file::{self, Doing};
 use crate::text;
 
@@ -36,6 +36,49 @@ pub(super) struct Archives {
     void: BTreeSet<String>,
 }
 
+/// Gives a file's lines their numbers, even if it has gained or lost some since it was listed.
+///
+/// Which lines those are is unknown. So a line's number may rise, and it is delivered again, but
+/// never falls, which would hide it from a reader.
+pub(super) struct Numbering {
+    pub first: u64,
+    pub lines: u64,
+    /// Surplus lines share the number before this, which belongs to the next file.
+    end: u64,
+}
+
+impl Numbering {
+    /// For a file that is known to have one line for each of these numbers.
+    pub fn exact(numbers: &Range<u64>) -> Self {
+        Self { first: numbers.start, lines: numbers.end - numbers.start, end: numbers.end }
+    }
+
+    /// For an archive that the index gives these numbers.
+    pub fn of(archive: &Body, listed: &Range<u64>) -> Result<Self> {
+        let (mut lines, mut end) = (0, archive.bytes.start);
+        archive.for_each_line(|_, line_end| (lines, end) = (lines + 1, line_end))?;
+        // No send is under way in an archive, so a last line counts without its newline.
+        lines += u64::from(!matches!(archive.read(end..archive.bytes.end)?[..], [] | [b'\r']));
+        Ok(Self {
+            first: listed.end.saturating_sub(lines).max(listed.start),
+            lines,
+            end: listed.end,
+        })
+    }
+
+    pub fn number(&self, index: u64) -> u64 {
+        (self.first + index).min(self.end.saturating_sub(1))
+    }
+}
+
+/// An archive that has lost its header is as good as deleted.
+pub(super) fn open(path: &Path) -> Result<Option<Body>> {
+    match Body::open(path) {
+        Err(Error::NotAChat(_)) => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
 impl Archives {
     pub fn load(chat: &Path) -> Result<Self> {
         let index = file::read_text(&file::with_suffix(chat, INDEX))?;
@@ -49,7 +92,7 @@ impl Archives {
         }
         let mut archives = Self { chat: chat.to_owned(), listed: entries.len(), entries, void };
         for stamp in unlisted {
-            let lines = Body::open(&archives.path(&stamp))?.survey()?;
+            let lines = open(&archives.path(&stamp))?.map_or(Ok(0), |mut body| body.survey())?;
             archives.entries.push((stamp, lines));
         }
         Ok(archives)

@@ -116,6 +116,8 @@ impl Saved {
     /// The saved positions, with outside changes to the mirror applied.
     fn import(&self, first: u64) -> Readers {
         let archived_since = first.saturating_sub(self.first);
+        // Without the index, the numbers of deleted lines are forgotten and later ones fall.
+        let lower = |next: u64| next.saturating_sub(self.first.saturating_sub(first));
         let is_as_we_left_it = |reader: &str, position: &Position| {
             let (left, found) = (cursor(position, self.first), self.cursors.get(reader).copied());
             // When the original tools archive, they shift every cursor and stop at 0.
@@ -123,7 +125,9 @@ impl Saved {
             self.mirror_lags || found == left || found == shifted
         };
         let resolve = |reader: &String| match self.readers.get(reader) {
-            Some(position) if is_as_we_left_it(reader, position) => *position,
+            Some(position) if is_as_we_left_it(reader, position) => {
+                Position { offered: lower(position.offered), confirmed: lower(position.confirmed) }
+            }
             _ => {
                 let read = self.cursors.get(reader).map_or(0, |index| index.saturating_add(1));
                 Position::at(first.saturating_add(read))

@@ -7,6 +7,7 @@ use std::{panic, thread};
 
 use aho_corasick::AhoCorasick;
 
+use super::archive::{self, Numbering};
 use super::body::Body;
 use super::message::{self, Line, Message};
 use super::snapshot::Snapshot;
@@ -47,14 +48,15 @@ impl Chat {
     /// The chat file comes first, and then the archives from the newest to the oldest.
     pub fn search(&self, filter: &Filter, reach: Reach) -> Result<Vec<Hits>> {
         let snapshot = Snapshot::take(&self.resolve()?)?;
-        let mut found = vec![filter.scan(&snapshot.body, snapshot.numbers.start)?];
+        let mut found = vec![filter.scan(&snapshot.body, &Numbering::exact(&snapshot.numbers))?];
         if reach == Reach::Live {
             return Ok(found);
         }
         let archives = snapshot.archives()?;
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let scan_all = |share: &[(PathBuf, Range<u64>)]| -> Result<Vec<Hits>> {
-            share.iter().map(|(path, numbers)| filter.scan_archive(path, numbers.start)).collect()
+            let scans = share.iter().map(|(path, numbers)| filter.scan_archive(path, numbers));
+            scans.filter_map(Result::transpose).collect()
         };
         thread::scope(|scope| {
             let shares = archives.chunks(archives.len().div_ceil(cores).max(1));
@@ -74,20 +76,24 @@ impl Filter {
             && self.pattern.as_ref().is_none_or(|pattern| pattern.0.is_match(&message.text))
     }
 
-    fn scan_archive(&self, path: &Path, first: u64) -> Result<Hits> {
-        Ok(Hits { archive: Some(path.to_owned()), ..self.scan(&Body::open(path)?, first)? })
+    fn scan_archive(&self, path: &Path, listed: &Range<u64>) -> Result<Option<Hits>> {
+        let Some(body) = archive::open(path)? else { return Ok(None) };
+        let hits = self.scan(&body, &Numbering::of(&body, listed)?)?;
+        Ok(Some(Hits { archive: Some(path.to_owned()), ..hits }))
     }
 
-    fn scan(&self, body: &Body, first: u64) -> Result<Hits> {
+    fn scan(&self, body: &Body, numbering: &Numbering) -> Result<Hits> {
+        let first = numbering.first;
         let mut hits = Hits { archive: None, first, messages: Vec::new(), corrupt: Vec::new() };
-        let mut number = first;
+        let mut index = 0;
         body.for_each_line(|line, _| {
+            let number = numbering.number(index);
             match message::decode(number, line) {
                 Line::Message(message) if self.passes(&message) => hits.messages.push(message),
                 Line::Message(_) | Line::Foreign => {}
                 Line::Corrupt => hits.corrupt.push(number),
             }
-            number += 1;
+            index += 1;
         })?;
         Ok(hits)
     }

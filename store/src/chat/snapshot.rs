@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
 use super::Result;
-use super::archive::Archives;
+use super::archive::{self, Archives, Numbering};
 use super::body::Body;
 use super::lock::Lock;
 use super::message::{self, Line};
@@ -35,25 +35,27 @@ impl Snapshot {
         from: u64,
         mut visit: impl FnMut(u64, Line) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut walk = |body: &Body, numbers: &Range<u64>| -> Result<ControlFlow<()>> {
+        let mut walk = |body: &Body, numbering: Numbering| -> Result<ControlFlow<()>> {
             let mut lines = body.backwards();
-            for number in (numbers.start.max(from)..numbers.end).rev() {
+            let numbers = (0..numbering.lines).rev().map(|index| numbering.number(index));
+            for number in numbers.take_while(|&number| number >= from) {
                 let Some(line) = lines.next_line()? else { break };
                 if visit(number, message::decode(number, &line)).is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
             }
-            Ok(if from < numbers.start {
+            Ok(if from < numbering.first {
                 ControlFlow::Continue(())
             } else {
                 ControlFlow::Break(())
             })
         };
-        if walk(&self.body, &self.numbers)?.is_break() {
+        if walk(&self.body, Numbering::exact(&self.numbers))?.is_break() {
             return Ok(());
         }
         for (path, numbers) in self.archives()? {
-            if walk(&Body::open(&path)?, &numbers)?.is_break() {
+            let Some(body) = archive::open(&path)? else { continue };
+            if walk(&body, Numbering::of(&body, &numbers)?)?.is_break() {
                 break;
             }
         }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
 
-use super::archive::{Archives, PENDING, unused_stamp};
+use super::archive::{self, Archives, PENDING, unused_stamp};
 use super::body::{Body, Row};
 use super::header::Header;
 use super::lock::Lock;
@@ -212,7 +212,9 @@ fn recount(header: &Header, archives: &Archives, lines: &[u8]) -> Result<Header>
         }
     };
     for (path, _) in archives.files() {
-        Body::open(&path)?.for_each_line(|line, _| tally(line))?;
+        if let Some(body) = archive::open(&path)? {
+            body.for_each_line(|line, _| tally(line))?;
+        }
     }
     lines.split(|&byte| byte == b'\n').for_each(|line| tally(line.trim_ascii_end()));
     Ok(header)

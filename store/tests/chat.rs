@@ -195,6 +195,59 @@ fn unterminated_lines_from_elsewhere_are_kept() {
     }
 }
 
+/// The chat as saved by an editor that trims lines and drops the final newline.
+fn trimmed(file: &str) -> String {
+    file.lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn an_editor_that_trims_harms_no_message() {
+    let saves: [fn(&str) -> String; 2] = [trimmed, |file| file.trim_end().to_owned()];
+    // Base64 ends differently for each of these lengths.
+    for text in ["a", "ab", "abc"] {
+        for save in saves {
+            let fixture = Fixture::with(0..1);
+            fixture.send(text);
+            fixture.put("live.chat", save(&fixture.get("live.chat")));
+            assert_eq!(fixture.texts(), ["0", text]);
+            assert_eq!(fixture.chat.end().unwrap(), 2);
+            assert_eq!(fixture.send("next"), 2);
+            assert_eq!(fixture.texts(), ["0", text, "next"]);
+        }
+    }
+}
+
+#[test]
+fn a_cut_message_never_reads_as_a_shorter_one() {
+    let fixture = Fixture::new();
+    fixture.send(&"long ".repeat(60));
+    let file = fixture.get("live.chat");
+    for cut in 2..300 {
+        fixture.put("live.chat", &file[..file.len() - cut]);
+        assert!(fixture.texts().is_empty(), "{cut}");
+    }
+}
+
+#[test]
+fn trimming_after_a_repair_shifts_no_number() {
+    let fixture = Fixture::with(0..1);
+    fixture.append("junk!\n");
+    fixture.chat.repair(nbs_store::chat::Mode::Apply).unwrap();
+    fixture.chat.offer(&handle("bo"), fixture.send("unread")).unwrap();
+    fixture.put("live.chat", trimmed(&fixture.get("live.chat")) + "\n");
+    let page = fixture.chat.read(&Query::new(Start::Unread(handle("bo")))).unwrap();
+    assert_eq!(page.messages.iter().map(|message| message.number).collect::<Vec<_>>(), [3]);
+}
+
+#[test]
+fn a_dropped_last_line_is_kept_in_a_copy() {
+    let fixture = Fixture::with(0..1);
+    fixture.append("hello");
+    assert_eq!(fixture.send("next"), 1);
+    let [copy] = &fixture.names("removed")[..] else { panic!("not one copy") };
+    assert!(fixture.get(copy).ends_with("---\nhello\n"));
+}
+
 #[test]
 fn archiving_keeps_numbers_and_unread_messages() {
     let fixture = Fixture::with(0..1999);

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::header::Header;
+use super::message::{self, Line};
 use super::{Error, Result};
 use crate::file::Doing;
 
@@ -29,6 +30,26 @@ pub(super) struct Row {
     pub line: Vec<u8>,
 }
 
+/// What the next writer makes of a body.
+pub(super) struct Mended {
+    pub lines: Vec<u8>,
+    /// An unterminated last line that is left out, or nothing.
+    pub dropped: Vec<u8>,
+}
+
+/// What an unterminated last line is.
+#[derive(PartialEq)]
+enum Tail {
+    /// Perhaps part of a send that was never acknowledged. Cut base64 can read as a shorter message.
+    Torn,
+    /// The start of a line whose end the file has lost.
+    Cut,
+    /// Base64 that lacks only its newline, which an editor may drop.
+    Whole,
+    /// Text that was put there by hand.
+    Stray,
+}
+
 impl Body {
     pub fn open(path: &Path) -> Result<Self> {
         Self::new(path, File::open(path).doing("open", path)?)
@@ -42,7 +63,7 @@ impl Body {
         Ok(Self { path: path.to_owned(), file, header, bytes: start..metadata.len(), metadata })
     }
 
-    /// Counts the lines, and leaves an unterminated last one out of `bytes`.
+    /// Counts the lines, and leaves a last one that is not whole out of `bytes`.
     pub fn survey(&mut self) -> Result<u64> {
         let (mut lines, mut end) = (0, self.bytes.start);
         self.for_each_line(|_, line_end| (lines, end) = (lines + 1, line_end))?;
@@ -50,7 +71,7 @@ impl Body {
         Ok(lines)
     }
 
-    /// Calls `visit` with each complete, non-empty line and the offset after it, oldest first.
+    /// Calls `visit` with each whole, non-empty line and the offset after it, oldest first.
     pub fn for_each_line(&self, mut visit: impl FnMut(&[u8], u64)) -> Result<()> {
         let mut offset =
             (&self.file).seek(SeekFrom::Start(self.bytes.start)).doing("read", &self.path)?;
@@ -59,7 +80,9 @@ impl Body {
         loop {
             line.clear();
             offset += input.read_until(b'\n', &mut line).doing("read", &self.path)? as u64;
-            if line.pop() != Some(b'\n') {
+            let is_whole = line.pop_if(|byte| *byte == b'\n').is_some()
+                || (!line.is_empty() && self.judge(&line) == Tail::Whole);
+            if !is_whole {
                 return Ok(());
             }
             if let Some(content) = content(&line) {
@@ -68,28 +91,57 @@ impl Body {
         }
     }
 
+    /// Whether a surveyed file is as a finished write leaves it.
+    pub fn is_sound(&self) -> Result<bool> {
+        let end = self.bytes.end;
+        Ok(self.header.length == Some(end)
+            && end == self.metadata.len()
+            && self.read(end - 1..end)? == b"\n")
+    }
+
     /// All the lines of a surveyed file, with an unterminated last one dropped or finished.
-    pub fn mended(&self) -> Result<Vec<u8>> {
-        let mut lines = self.read(self.bytes.clone())?;
+    pub fn mended(&self) -> Result<Mended> {
+        let (mut lines, mut dropped) = (self.read(self.bytes.clone())?, Vec::new());
         let tail = self.read(self.bytes.end..self.metadata.len())?;
-        // Part of a send that was never acknowledged must go: cut base64 can read as a shorter
-        // message. Anything else was put there by hand, and stays.
-        let is_torn_send = self.header.length == Some(self.bytes.end)
-            && tail.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\0".contains(byte));
-        if !is_torn_send && !tail.trim_ascii().is_empty() {
-            // More is missing than the newline that an editor may drop, so the line must not decode.
-            let is_cut = self.header.length > Some(self.metadata.len() + 1);
-            lines.extend(tail);
-            lines.extend(if is_cut { " (cut short)\n" } else { "\n" }.bytes());
+        if !tail.trim_ascii().is_empty() {
+            match self.judge(&tail) {
+                Tail::Torn => dropped = [&tail[..], b"\n"].concat(),
+                // The mark keeps it from decoding.
+                Tail::Cut => lines.extend([&tail[..], b" (cut short)"].concat()),
+                Tail::Whole | Tail::Stray => lines.extend(tail),
+            }
         }
-        Ok(lines)
+        if lines.last().is_some_and(|&byte| byte != b'\n') {
+            lines.push(b'\n');
+        }
+        Ok(Mended { lines, dropped })
+    }
+
+    /// `tail` is all that follows the file's last newline.
+    fn judge(&self, tail: &[u8]) -> Tail {
+        let length = self.metadata.len();
+        let could_be_sent = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=\0".contains(byte);
+        if self.header.length == length.checked_sub(tail.len() as u64)
+            && tail.iter().all(could_be_sent)
+        {
+            return Tail::Torn;
+        }
+        let decodes = !matches!(message::decode(0, tail), Line::Corrupt);
+        let is_short = self.header.claims_more(self.bytes.start, length - self.bytes.start + 1);
+        match (decodes, is_short) {
+            (true, false) if !tail.trim_ascii().is_empty() => Tail::Whole,
+            // Base64 has `=` only at its very end.
+            (true, true) if tail.ends_with(b"=") => Tail::Whole,
+            (_, true) => Tail::Cut,
+            (_, false) => Tail::Stray,
+        }
     }
 
     /// The non-empty ones of the [mended](Self::mended) lines.
     pub fn rows(&self) -> Result<Vec<Row>> {
         let header_lines = memchr::memchr_iter(b'\n', &self.read(0..self.bytes.start)?).count();
         let row = |(line, in_file)| Some(Row { in_file, line: content(line)?.to_vec() });
-        let lines = self.mended()?;
+        let lines = self.mended()?.lines;
         Ok(lines.split(|&byte| byte == b'\n').zip(header_lines + 1..).filter_map(row).collect())
     }
 

@@ -13,6 +13,8 @@ const END: &str = "\n---\n";
 const NO_WRITER: &str = "system";
 /// Fresh padding has at least this much room, and more in a crowded chat.
 const ROOM: usize = 256;
+/// A padded header's size is a multiple of this, which tells trimmed padding from a cut body.
+const BLOCK: u64 = 256;
 
 #[derive(Clone, Debug)]
 pub(super) struct Header {
@@ -80,29 +82,34 @@ impl Header {
         self.participants.clear();
     }
 
-    /// The header in exactly `size` bytes, if it fits.
+    /// Whether the length promises more than `body_size` bytes after a header that now has `size`.
+    pub fn claims_more(&self, size: u64, body_size: u64) -> bool {
+        let size_if_whole = self.length.unwrap_or(0).saturating_sub(body_size);
+        let was_trimmed = size_if_whole.is_multiple_of(BLOCK) && !size.is_multiple_of(BLOCK);
+        size_if_whole > size && !was_trimmed
+    }
+
+    /// The header in exactly `size` bytes, if that is a padded header's size and it fits.
     pub fn padded(&self, size: u64, body_size: u64) -> Option<String> {
         let fields = self.fields(size + body_size, &self.participant_list());
         let padding = (size as usize).checked_sub(fields.len() + END.len())?;
-        Some(fields + &" ".repeat(padding) + END)
+        size.is_multiple_of(BLOCK).then(|| fields + &" ".repeat(padding) + END)
     }
 
     /// A whole chat file, with room for the header to grow.
     pub fn file_with(&self, body: &[u8]) -> Vec<u8> {
         let list = self.participant_list();
-        self.file_listing(&(list.clone() + &" ".repeat(ROOM + list.len())), body)
+        let wanted = self.fields(u64::MAX, &list).len() + ROOM + list.len() + END.len();
+        let header = self.padded((wanted as u64).next_multiple_of(BLOCK), body.len() as u64);
+        [header.expect("there is room for any length").as_bytes(), body].concat()
     }
 
     /// A whole archive, which is never written to again.
     pub fn archive_with(&self, body: &[u8]) -> Vec<u8> {
-        self.file_listing("(archived)", body)
-    }
-
-    fn file_listing(&self, participants: &str, body: &[u8]) -> Vec<u8> {
         // The length counts its own digits.
         let mut length = 0;
         loop {
-            let fields = self.fields(length, participants);
+            let fields = self.fields(length, "(archived)");
             let actual = (fields.len() + END.len() + body.len()) as u64;
             if actual == length {
                 return [fields.as_bytes(), END.as_bytes(), body].concat();

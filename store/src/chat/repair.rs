@@ -13,6 +13,8 @@ use super::{Chat, Handle, Result, bridge};
 use crate::text::printable;
 
 const MAX_REPORT: usize = 64 * 1024;
+/// Base64 of `repaired`, which readers skip. Spaces would lose their number if an editor trimmed them.
+const BLANK: &[u8] = b"cmVwYWlyZWQ=";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repair {
@@ -38,7 +40,7 @@ impl Chat {
             let mut damage = Vec::new();
             for (row, entry) in rows.iter().zip(&mut revision.0) {
                 if matches!(message::decode(0, &row.line), Line::Corrupt) {
-                    entry.line.fill(b' ');
+                    entry.line = BLANK.into();
                     Damage::record(&mut damage, row);
                 }
             }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use jiff::ZonedDateTime;
 
 use super::archive::{self, Archives, PENDING, unused_stamp};
-use super::body::{Body, Row};
+use super::body::{Body, Mended, Row};
 use super::header::Header;
 use super::lock::Lock;
 use super::message::{self, Line};
@@ -80,10 +80,10 @@ impl Writer {
                 let archives = Archives::load(chat)?;
                 archives.save()?;
                 let mut numbers = snapshot::count(&mut body, &archives)?;
-                if body.header.length != Some(body.bytes.end)
-                    || body.bytes.end != body.metadata.len()
-                {
-                    let lines = body.mended()?;
+                if !body.is_sound()? {
+                    let Mended { lines, dropped } = body.mended()?;
+                    // A word typed by hand looks just like the start of a send.
+                    keep_copy(chat, &dropped)?;
                     body = rewrite(chat, &recount(&body.header, &archives, &lines)?, &lines)?;
                     numbers = snapshot::count(&mut body, &archives)?;
                 }

@@ -12,7 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use nbs_store::chat::{Chat, Handle, Message, Part, Position, Query, Start};
+use nbs_store::chat::{Chat, Handle, Message, Mode, Part, Position, Query, Start};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
@@ -232,11 +232,33 @@ fn a_cut_message_never_reads_as_a_shorter_one() {
 fn trimming_after_a_repair_shifts_no_number() {
     let fixture = Fixture::with(0..1);
     fixture.append("junk!\n");
-    fixture.chat.repair(nbs_store::chat::Mode::Apply).unwrap();
+    fixture.chat.repair(Mode::Apply).unwrap();
     fixture.chat.offer(&handle("bo"), fixture.send("unread")).unwrap();
     fixture.put("live.chat", trimmed(&fixture.get("live.chat")) + "\n");
     let page = fixture.chat.read(&Query::new(Start::Unread(handle("bo")))).unwrap();
     assert_eq!(page.messages.iter().map(|message| message.number).collect::<Vec<_>>(), [3]);
+}
+
+#[test]
+fn repair_rebuilds_a_header_and_leaves_other_files_alone() {
+    let whole = original_file(0..2);
+    let headless = whole.split_once("---\n").unwrap().1.to_owned();
+    for file in [format!("oops\n{whole}"), whole.replace("---\n", ""), headless] {
+        let fixture = Fixture::new();
+        fixture.put("live.chat", &file);
+        let foreseen = fixture.chat.repair(Mode::DryRun).unwrap().damage;
+        assert_eq!(fixture.get("live.chat"), file);
+        let repair = fixture.chat.repair(Mode::Apply).unwrap();
+        assert_eq!(repair.damage, foreseen);
+        assert!(fs::read_to_string(repair.copy.unwrap()).unwrap().ends_with(&file));
+        assert_eq!(fixture.texts()[..2], ["0", "1"]);
+        assert_eq!(fixture.send("next"), 3);
+        fixture.assert_header_is_right("ana(3), chat-repair(1)");
+    }
+    let (fixture, notes) = (Fixture::new(), format!("A chat\nlooks like\nthis:\n{whole}"));
+    fixture.put("live.chat", &notes);
+    assert!(fixture.chat.repair(Mode::Apply).is_err());
+    assert_eq!(fixture.get("live.chat"), notes);
 }
 
 #[test]

@@ -60,6 +60,12 @@ impl Header {
         }
     }
 
+    /// Whether a header could hold this line.
+    pub fn has_line(line: &[u8]) -> bool {
+        let starts = [MAGIC, "last-writer:", "last-write:", "file-length:", "participants:"];
+        line.trim_ascii_end() == b"---" || starts.iter().any(|key| line.starts_with(key.as_bytes()))
+    }
+
     pub fn record_post(&mut self, sender: &str, now: &ZonedDateTime) {
         self.written = local_time(now);
         self.count(sender);

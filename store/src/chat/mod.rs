@@ -17,6 +17,7 @@ mod positions;
 mod query;
 mod repair;
 mod revision;
+mod salvage;
 mod search;
 mod snapshot;
 mod writer;
@@ -82,7 +83,7 @@ pub enum Error {
     NoDirectory(PathBuf),
     #[error(
         "{0} is not a chat: it lacks a header from `=== nbs-chat ===` to `---`\n\
-         help: check the path; `nbs-chat create` makes a new chat"
+         help: check the path; `nbs-chat-repair` mends a header, `nbs-chat create` makes a new chat"
     )]
     NotAChat(PathBuf),
     #[error("the message is over {MAX_TEXT} bytes\nhelp: put it in a file and send the path")]

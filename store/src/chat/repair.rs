@@ -1,15 +1,18 @@
 //! Blanking the lines that are not base64, and posting what they said.
 
 use std::fmt::Write;
+use std::fs;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::body::Row;
+use super::body::{Body, Row};
 use super::message::{self, Line};
 use super::revision::{Entry, Mode, Revision};
-use super::{Chat, Handle, Result, bridge};
+use super::salvage::Wreck;
+use super::{Chat, Error, Handle, Result, bridge, writer};
+use crate::file::Doing;
 use crate::text::printable;
 
 const MAX_REPORT: usize = 64 * 1024;
@@ -32,18 +35,40 @@ pub struct Damage {
 }
 
 impl Chat {
-    /// The blanks keep their numbers, and arrive together with the report.
+    /// Blanks the corrupt lines, after rebuilding the header if that is damaged.
     pub fn repair(&self, mode: Mode) -> Result<Repair> {
+        let path = self.resolve()?;
+        match Body::open(&path) {
+            Err(refusal @ Error::NotAChat(_)) => {
+                let file = fs::read(&path).doing("read", &path)?;
+                let wreck = Wreck::recognise(&file).ok_or(refusal)?;
+                let mut damage = Vec::new();
+                let rows = wreck.head().chain(wreck.body_rows().filter(is_corrupt));
+                rows.for_each(|row| Damage::record(&mut damage, &row));
+                if mode == Mode::DryRun {
+                    return Ok(Repair { damage, copy: None });
+                }
+                let copy = writer::rebuild_header(&path)?;
+                Ok(Repair { copy, ..self.blank(mode, Some(damage))? })
+            }
+            _ => self.blank(mode, None),
+        }
+    }
+
+    /// The blanks keep their numbers, and arrive together with the report. That is of the `known`
+    /// damage, if the lines have moved since it was found.
+    fn blank(&self, mode: Mode, known: Option<Vec<Damage>>) -> Result<Repair> {
         let sender = Handle::repairer();
         let ((damage, report), copy) = self.revise(mode, |_, rows| {
             let mut revision = Revision::keeping(rows);
             let mut damage = Vec::new();
             for (row, entry) in rows.iter().zip(&mut revision.0) {
-                if matches!(message::decode(0, &row.line), Line::Corrupt) {
+                if is_corrupt(row) {
                     entry.line = BLANK.into();
                     Damage::record(&mut damage, row);
                 }
             }
+            let damage = known.unwrap_or(damage);
             let report = (!damage.is_empty()).then(|| report(&damage));
             revision.0.extend(report.iter().map(|report| Entry {
                 was: None,
@@ -82,6 +107,10 @@ impl Damage {
             None => damage.push(Self { lines: row.in_file..=row.in_file, bytes: row.line.clone() }),
         }
     }
+}
+
+fn is_corrupt(row: &Row) -> bool {
+    matches!(message::decode(0, &row.line), Line::Corrupt)
 }
 
 fn report(damage: &[Damage]) -> String {

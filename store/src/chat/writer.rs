@@ -20,6 +20,7 @@ use super::lock::Lock;
 use super::message::{self, Line};
 use super::positions::{Positions, Readers};
 use super::revision::Revision;
+use super::salvage::Wreck;
 use super::{Error, Handle, Result, snapshot};
 use crate::clock;
 use crate::file::{self, Doing};
@@ -61,6 +62,16 @@ pub(super) fn create(chat: &Path) -> Result<()> {
     Positions::forget(chat)?;
     Archives::disown(chat)?;
     replace(chat, chat, &Header::new(&clock::now()).file_with(b""))
+}
+
+/// Gives a [`Wreck`] a new header. Returns the copy of all that the file held.
+pub(super) fn rebuild_header(chat: &Path) -> Result<Option<PathBuf>> {
+    let _lock = Lock::exclusive(chat)?;
+    let old = fs::read(chat).doing("read", chat)?;
+    let Some(wreck) = Wreck::recognise(&old) else { return Ok(None) };
+    let (copy, lines) = (keep_copy(chat, &old)?, wreck.body());
+    rewrite(chat, &recount(&Header::new(&clock::now()), &Archives::load(chat)?, &lines)?, &lines)?;
+    Ok(copy)
 }
 
 /// Durably replaces one of the chat's files. The lock makes one temporary name enough.

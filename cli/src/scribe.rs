@@ -24,6 +24,7 @@ pub struct Log {
     /// The log, such as .nbs/scribe/live-log.md
     log_file: PathBuf,
     /// What was decided, in one line
+    #[arg(allow_hyphen_values = true)]
     summary: String,
     /// Who decided
     #[arg(long, value_name = "A,B,C")]

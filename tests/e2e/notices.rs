@@ -153,3 +153,16 @@ fn the_demo_works_through_the_chat() {
     assert_has(&chat, &["checker: Confirmed: 1 files in the project."]);
     assert!(chat.ends_with("669 primes up to 5000.\n"), "{chat}");
 }
+
+#[test]
+fn mail_that_a_pipes_reader_left_behind_stays_unread() {
+    let team = TestTeam::start(&idle(&["a"]));
+    team.say("sam", "keep me");
+    let read = ["chat", "read", &team.chat_file(), "--unread=a"];
+    let mut reader = team.command(&read).spawn().unwrap();
+    let pipe = reader.stdout.take().unwrap();
+    nbs_runtime::signals::wait_readable([Some(std::os::fd::AsFd::as_fd(&pipe))], None).unwrap();
+    drop(pipe);
+    reader.wait().unwrap();
+    assert!(team.ok(&read).contains("keep me"));
+}

@@ -8,6 +8,7 @@ mod command;
 mod described;
 mod gemini;
 mod harmless;
+mod payload;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

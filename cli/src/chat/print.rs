@@ -38,3 +38,28 @@ pub fn warn_of_corrupt(numbers: &[u64]) -> io::Result<()> {
         writeln!(io::stderr(), "warning: skipped message {number}, which is corrupt")
     })
 }
+
+/// A write to a pipe succeeds before anyone has read it. This fails if the reader leaves first.
+///
+/// Some programs read only once we have exited, so a reader that stays is given the benefit of
+/// the doubt.
+pub fn until_taken() -> std::io::Result<()> {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::fs::{FileType, fstat};
+
+    let out = std::io::stdout();
+    let is_pipe = FileType::from_raw_mode(fstat(&out)?.st_mode) == FileType::Fifo;
+    // Nothing signals that a pipe has emptied. These waits add up to about a second.
+    for tv_nsec in (0..15).map(|doublings| 30_000 << doublings).filter(|_| is_pipe) {
+        let has_left = poll(
+            &mut [PollFd::new(&out, PollFlags::empty())],
+            Some(&Timespec { tv_sec: 0, tv_nsec }),
+        )? > 0;
+        match (rustix::io::ioctl_fionread(&out)?, has_left) {
+            (0, _) => break,
+            (_, true) => return Err(std::io::ErrorKind::BrokenPipe.into()),
+            (_, false) => {}
+        }
+    }
+    Ok(())
+}

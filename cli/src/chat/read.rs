@@ -132,6 +132,7 @@ fn deliver(chat: &Chat, query: &Query, format: Format) -> Result<Page, Failure> 
     // A failed write leaves by here, so what was not delivered stays unread.
     format.messages(&page.messages)?;
     if let (Start::Unread(reader), Some(up_to)) = (&query.start, page.read_up_to) {
+        print::until_taken()?;
         chat.offer(reader, up_to).map_err(failure)?;
     }
 

@@ -36,6 +36,8 @@ struct Holder<'a> {
     environment: Option<Environment>,
     has_draft: bool,
     terminal: Option<Terminal>,
+    /// For the next incarnation, opened while the daemon decides whether there will be one.
+    spare: Option<Terminal>,
     incarnation: Option<Incarnation>,
     is_quitting: bool,
 }
@@ -72,6 +74,7 @@ impl<'a> Holder<'a> {
             environment: None,
             has_draft: false,
             terminal: None,
+            spare: None,
             incarnation: None,
             is_quitting: false,
         })
@@ -150,7 +153,10 @@ impl<'a> Holder<'a> {
                 }
                 Command::Resize(size) => {
                     self.size = size;
-                    self.terminal.iter().for_each(|terminal| terminal.resize(size));
+                    self.terminal
+                        .iter()
+                        .chain(&self.spare)
+                        .for_each(|terminal| terminal.resize(size));
                 }
                 Command::Watch { offset } => {
                     *watches_from = Some(offset);
@@ -165,7 +171,8 @@ impl<'a> Holder<'a> {
         if self.incarnation.is_some() || incarnation <= self.status.incarnation {
             return;
         }
-        let spawned = Terminal::open(self.size).and_then(|new| Ok((new.spawn(&launch)?, new)));
+        let terminal = self.spare.take().map_or_else(|| Terminal::open(self.size), Ok);
+        let spawned = terminal.and_then(|new| Ok((new.spawn(&launch)?, new)));
         self.status =
             Status { incarnation, life: Life::Unborn, output: self.log.end()..self.log.end() };
         self.has_draft = false;
@@ -193,6 +200,8 @@ impl<'a> Holder<'a> {
     }
 
     fn advance(&mut self, now: Instant) {
+        let has_ended_unasked =
+            self.incarnation.as_ref().is_some_and(|tree| tree.deadline().is_none());
         let Some(life) = self.incarnation.as_mut().and_then(|tree| tree.advance(now)) else {
             return;
         };
@@ -202,6 +211,9 @@ impl<'a> Holder<'a> {
         }
         if life != self.status.life {
             self.report(life);
+        }
+        if has_ended_unasked && self.incarnation.is_none() {
+            self.spare = Terminal::open(self.size).ok();
         }
     }
 

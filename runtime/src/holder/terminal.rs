@@ -10,7 +10,7 @@ use std::process::Command;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::PollFlags;
 use nix::unistd::Pid;
-use portable_pty::{PtyPair, PtySize, native_pty_system};
+use portable_pty::{MasterPty, PtySize, native_pty_system};
 
 use super::protocol::{Launch, Size};
 use crate::linux;
@@ -19,8 +19,9 @@ use crate::linux;
 const MAX_BACKLOG: usize = 1 << 20;
 
 pub struct Terminal {
+    pty: Box<dyn MasterPty + Send>,
     /// With the child's end held open too, the master never hangs up under a living child.
-    pty: PtyPair,
+    tty: File,
     master: File,
     backlog: VecDeque<u8>,
 }
@@ -30,12 +31,7 @@ impl Terminal {
         let pty = native_pty_system().openpty(size.into()).map_err(io::Error::other)?;
         let master = linux::descriptor_of(&*pty.master)?;
         fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        Ok(Self { pty, master, backlog: VecDeque::new() })
-    }
-
-    /// portable-pty's own spawn hides a failed exec and swaps a missing directory for `$HOME`.
-    pub fn spawn(&self, launch: &Launch) -> io::Result<Pid> {
-        let path = self.pty.master.tty_name().ok_or(io::ErrorKind::NotFound)?;
+        let path = pty.master.tty_name().ok_or(io::ErrorKind::NotFound)?;
         let tty = OpenOptions::new()
             .read(true)
             .write(true)
@@ -44,6 +40,12 @@ impl Terminal {
         // If the child led the session, its exit would hang up on all that it had started, and a
         // program behind a wrapper script would get no time to shut down.
         linux::take_terminal(&tty)?;
+        Ok(Self { pty: pty.master, tty, master, backlog: VecDeque::new() })
+    }
+
+    /// portable-pty's own spawn hides a failed exec and swaps a missing directory for `$HOME`.
+    pub fn spawn(&self, launch: &Launch) -> io::Result<Pid> {
+        let tty = &self.tty;
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).current_dir(&launch.cwd);
         command.env_clear().envs(launch.environment.iter());
@@ -53,13 +55,13 @@ impl Terminal {
                 None => command.env_remove(name),
             };
         }
-        command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty);
+        command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty.try_clone()?);
         let child = linux::set_apart(&mut command, linux::Apart::Foreground).spawn()?;
         Ok(Pid::from_raw(child.id() as i32))
     }
 
     pub fn resize(&self, size: Size) {
-        let _ = self.pty.master.resize(size.into());
+        let _ = self.pty.resize(size.into());
     }
 
     /// Takes what the child has written so far, up to the size of the buffer.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{panic, thread};
 
-use aho_corasick::AhoCorasick;
+use memchr::memmem::Finder;
 
 use super::archive::{self, Numbering};
 use super::body::Body;
@@ -24,7 +24,7 @@ pub struct Filter {
 
 /// A substring, in either ASCII case.
 #[derive(Clone, Debug)]
-pub struct Pattern(AhoCorasick);
+pub struct Pattern(Box<Finder<'static>>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
@@ -73,7 +73,10 @@ impl Filter {
     pub fn passes(&self, message: &Message) -> bool {
         (self.senders.is_empty() || self.senders.contains(&message.sender))
             && self.period.contains(message)
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.0.is_match(&message.text))
+            && self
+                .pattern
+                .as_ref()
+                .is_none_or(|pattern| pattern.0.find(&message.text.to_ascii_lowercase()).is_some())
     }
 
     fn scan_archive(&self, path: &Path, listed: &Range<u64>) -> Result<Option<Hits>> {
@@ -100,9 +103,9 @@ impl Filter {
 }
 
 impl std::str::FromStr for Pattern {
-    type Err = aho_corasick::BuildError;
+    type Err = std::convert::Infallible;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        AhoCorasick::builder().ascii_case_insensitive(true).build([text]).map(Self)
+        Ok(Self(Box::new(Finder::new(&text.to_ascii_lowercase()).into_owned())))
     }
 }

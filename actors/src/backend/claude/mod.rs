@@ -8,11 +8,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use nbs_runtime::site::create_private_dir;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::briefing::briefing;
 use super::harmless::{HARMLESS_COMMANDS, MCP_SERVER};
+use super::payload::Payload;
 use super::{
     AUTO_DENIED, Answer, Backend, Conversation, HOOK, Hook, Logged, Moment, Occasion, Plan,
     Reading, Tool,
@@ -44,21 +44,6 @@ const BELL_SUMMARY: &str = "Team mail";
 const YEAR_SECONDS: u32 = 365 * 24 * 60 * 60;
 
 pub struct Claude(pub AssistantSpec);
-
-#[derive(Deserialize)]
-struct Payload {
-    hook_event_name: String,
-    session_id: String,
-    transcript_path: Option<PathBuf>,
-    #[serde(default)]
-    prompt: String,
-    #[serde(default)]
-    tool_name: String,
-    #[serde(default)]
-    tool_input: Value,
-    /// Only a subagent's events have it.
-    agent_id: Option<String>,
-}
 
 impl Backend for Claude {
     fn converses(&self) -> bool {

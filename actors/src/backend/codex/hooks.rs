@@ -1,12 +1,12 @@
 //! Our hooks in Codex: how they are declared, what they are told and what they answer.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::backend::harmless::MCP_SERVER;
+use crate::backend::payload::Payload;
 use crate::backend::{Answer, Hook, Moment, Tool};
 
 pub const SESSION_START: &str = "SessionStart";
@@ -21,23 +21,6 @@ const RELAYED: [(&str, &str); 5] = [
     ("SubagentStart", "subagent_start"),
 ];
 const TIMEOUT_SECONDS: u32 = 600;
-
-#[derive(Deserialize)]
-struct Payload {
-    hook_event_name: String,
-    session_id: String,
-    turn_id: Option<String>,
-    /// In a subagent's events, this is the subagent's.
-    transcript_path: Option<PathBuf>,
-    #[serde(default)]
-    prompt: String,
-    #[serde(default)]
-    tool_name: String,
-    #[serde(default)]
-    tool_input: Value,
-    /// Only a subagent's events have it.
-    agent_id: Option<String>,
-}
 
 /// The `hooks` setting. It vouches for each of ours by its hash, so the user's still get reviewed.
 ///

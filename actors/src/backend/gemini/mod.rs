@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::briefing::briefing_to_post_with;
 use super::harmless::MCP_SERVER;
+use super::payload::Payload;
 use super::{Answer, Backend, Conversation, Hook, Logged, Moment, Occasion, Plan, Reading, Tool};
 use crate::protocol::Verdict;
 use crate::session::Screen;
@@ -42,21 +42,6 @@ const ESCAPES: &str = "In mail, `>` and `<` reach you as `&gt;` and `&lt;`.";
 const SUBAGENT_TOOL: &str = "invoke_agent";
 
 pub struct Gemini(pub AssistantSpec);
-
-#[derive(Deserialize)]
-struct Payload {
-    hook_event_name: String,
-    session_id: String,
-    transcript_path: Option<PathBuf>,
-    #[serde(default)]
-    prompt: String,
-    #[serde(default)]
-    tool_name: String,
-    #[serde(default)]
-    tool_input: Value,
-    #[serde(default)]
-    tool_response: Value,
-}
 
 impl Backend for Gemini {
     fn converses(&self) -> bool {

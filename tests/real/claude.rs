@@ -219,6 +219,7 @@ fn retries_repeat_no_mail_and_leave_a_person_alone() -> Result<()> {
             (team.pid("ann"), Terminal::open(team, NBS, &["team", "attach", "ann"]));
         terminal.wait_for("detaches");
         terminal.press("!");
+        terminal.wait_for("for shell mode");
         poll(|| team.ok(&["team", "explain", "ann"]).contains("not on the screen").then_some(()))
             .expect("no shell mode");
         *puppets.outage.lock() = None;

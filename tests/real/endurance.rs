@@ -1,6 +1,6 @@
 //! The long run: numbered messages to a mixed team, under random kills and kicks.
 //!
-//! `cargo test --release --test real endurance -- --ignored --nocapture`; `SEED` picks the faults.
+//! `cargo test --test real endurance -- --ignored --nocapture`; `SEED` picks the faults.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};

@@ -78,31 +78,37 @@ fn survives_any_fault(old_messages: usize, args: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_send_survives_any_fault() {
     survives_any_fault(1, &["chat", "send", CHAT, "ana", "new"]);
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn archiving_survives_any_fault() {
     survives_any_fault(1996, &["chat", "send", CHAT, "ana", "new"]);
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_delete_survives_any_fault() {
     survives_any_fault(3, &["chat", "delete", CHAT, "--after=1h"]);
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn an_edit_survives_any_fault() {
     survives_any_fault(1, &["chat-edit", CHAT]);
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_repair_survives_any_fault() {
     survives_any_fault(1, &["chat-repair", CHAT]);
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_send_that_cannot_sync_is_not_acknowledged() {
     let (project, _) = prepared(0);
     let fault = ["-e", "inject=fdatasync:error=EIO"];
@@ -111,6 +117,7 @@ fn a_send_that_cannot_sync_is_not_acknowledged() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn the_usual_commands_do_not_go_through_a_long_chat() {
     let (project, _) = prepared(1900);
     let size = project.path(CHAT).metadata().unwrap().len();

@@ -52,15 +52,12 @@ impl Commons {
     }
 
     pub async fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
+        // Time spent paused is no lull, and a step may come as soon as the record has changed.
+        self.visit(|team, _| team.quiet_since = crate::clock::now()).await?;
         let was = self.record.edit(|record| std::mem::replace(&mut record.paused, paused));
         self.save_or_undo(|record| record.paused = was).await?;
         let cue = if paused { Cue::HoldRestarts } else { Cue::ReleaseRestarts };
-        self.visit(move |team, ctx| {
-            // Time spent paused is no lull.
-            team.quiet_since = crate::clock::now();
-            team.step(&[cue], ctx)
-        })
-        .await?;
+        self.visit(move |team, ctx| team.step(&[cue], ctx)).await?;
         self.members().iter().for_each(|member| member.reconsider());
         if paused != was {
             self.journal.record(if paused { Event::Paused } else { Event::Resumed });

@@ -136,24 +136,25 @@ impl Sidecar {
 
     fn step(&mut self, cue: Option<Cue>, ctx: &mut Context<Self>) {
         let (now, inbox) = (clock::now(), self.member.inbox.lock().clone());
-        cue.into_iter().for_each(|cue| self.courier.handle(cue, now));
+
+        cue.into_iter().for_each(|cue| self.courier.handle(cue, Instant::now()));
         self.bells.retain(|bell| !bell.is_closed());
         self.heed_people(&inbox);
         self.heed_interrupts(&inbox);
         let facts = Facts {
-            due: self.due(&inbox, now),
+            due: self.due(&inbox, now).map(clock::for_timer),
             prompt: self.prompt(),
             has_bell: !self.bells.is_empty(),
         };
-        if let Some(action) = self.courier.step(facts, now) {
+        // The courier waits for a real program to take keys, so its time is never put forward.
+        let real_now = Instant::now();
+
+        if let Some(action) = self.courier.step(facts, real_now) {
             self.perform(action, inbox.clone(), ctx);
         }
-        let deadlines = [
-            self.courier.deadline(facts, now),
-            self.mind(now, ctx),
-            self.report_if_deaf(&inbox, now),
-        ];
-        let deadline = deadlines.into_iter().flatten().min().map(clock::for_timer);
+        let long_waits = [self.mind(now, ctx), self.report_if_deaf(&inbox, now)];
+        let long_waits = long_waits.into_iter().flatten().map(clock::for_timer);
+        let deadline = long_waits.chain(self.courier.deadline(facts, real_now)).min();
         self.alarm.set(deadline, ctx, |this, ctx| this.step(None, ctx));
     }
 
@@ -190,7 +191,7 @@ impl Sidecar {
         let typing = match action {
             Action::Ring => {
                 self.bells.pop_front().map(|bell| bell.send(Some(NOTICE.into())));
-                self.courier.handle(Cue::Typed, clock::now());
+                self.courier.handle(Cue::Typed, Instant::now());
                 return self.note_done(action, inbox);
             }
             Action::Paste => Type { bytes: backend.paste(notice), check: only_if(Prompt::Empty) },

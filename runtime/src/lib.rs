@@ -18,6 +18,7 @@ pub mod linux;
 pub mod log;
 pub mod signals;
 pub mod site;
+pub mod ssh;
 pub mod supervisor;
 pub mod watch;
 pub mod wire;

@@ -30,6 +30,7 @@ mod scribe;
 mod session_end;
 mod setup;
 mod socket;
+mod ssh;
 mod supervision;
 mod up;
 #[cfg(debug_assertions)]

@@ -7,6 +7,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod process;
+mod sshd;
 mod terminal;
 mod waiting;
 
@@ -26,6 +27,7 @@ use nbs_runtime::holder::output_log;
 use tempfile::TempDir;
 
 pub use process::{Process, Signal, finish};
+pub use sshd::Sshd;
 pub use terminal::Terminal;
 pub use waiting::{Events, PATIENCE, in_dir, poll};
 

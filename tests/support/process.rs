@@ -105,6 +105,12 @@ pub(super) fn of_team(dir: &Path) -> Vec<Process> {
     })
 }
 
+/// Those that were started with this variable, or by one that was.
+pub(super) fn with_variable(name: &str, value: &Path) -> Vec<Process> {
+    let wanted = [name.as_bytes(), b"=", value.as_os_str().as_bytes()].concat();
+    matching(|proc| read(proc, "environ").split(|&byte| byte == 0).any(|set| set == wanted))
+}
+
 fn matching(is_wanted: impl Fn(&Path) -> bool) -> Vec<Process> {
     let entries = fs::read_dir("/proc").unwrap().flatten();
     let found = entries.filter_map(|entry| {

@@ -86,10 +86,19 @@ impl Home {
         names.into_iter().map(|name| TeamId { root: root.into(), name }).collect()
     }
 
+    /// The teams that have ever been up, in any project.
+    pub fn teams(&self) -> Vec<TeamId> {
+        self.team_dirs().filter_map(|dir| dir.id()).collect()
+    }
+
     /// In any project.
     pub fn running_teams(&self) -> Vec<TeamId> {
-        let load = |dir: TeamDir| crate::team::record::Applied::load(&dir.spec_file()).ok()?;
-        self.teams_that_are_up().filter_map(load).map(|applied| applied.team).collect()
+        self.teams_that_are_up().filter_map(|dir| dir.id()).collect()
+    }
+
+    /// Eight hex digits that tell this home's path from another's.
+    pub fn fingerprint(&self) -> String {
+        digest(self.0.as_os_str().as_bytes(), 4)
     }
 
     /// The agent of this home whose processes have this marker in their environment.
@@ -103,8 +112,12 @@ impl Home {
     }
 
     pub(crate) fn teams_that_are_up(&self) -> impl Iterator<Item = TeamDir> + use<> {
+        self.team_dirs().filter(TeamDir::is_up)
+    }
+
+    fn team_dirs(&self) -> impl Iterator<Item = TeamDir> + use<> {
         let projects = subdirectories(&self.0.join("teams"));
-        projects.flat_map(|project| subdirectories(&project)).map(TeamDir).filter(TeamDir::is_up)
+        projects.flat_map(|project| subdirectories(&project)).map(TeamDir)
     }
 
     fn project(&self, root: &Path) -> PathBuf {
@@ -182,7 +195,15 @@ impl TeamDir {
 
     /// The agent's session directory, with its output log.
     pub fn agent(&self, name: &str) -> PathBuf {
-        self.0.join("agents").join(name)
+        self.agents().join(name)
+    }
+
+    pub fn agents(&self) -> PathBuf {
+        self.0.join("agents")
+    }
+
+    fn id(&self) -> Option<TeamId> {
+        Some(Applied::load(&self.spec_file()).ok()??.team)
     }
 
     pub(crate) fn spec_file(&self) -> PathBuf {

@@ -26,6 +26,13 @@ pub enum Request {
         environment: Environment,
         by: Author,
     },
+    /// Answered by `Up` if the team had lost its environment, as in a reboot, and else by `Done`.
+    Revive {
+        team: TeamId,
+        environment: Environment,
+    },
+    /// Keeps the runtime until the client hangs up.
+    Stay,
     /// Answered by `Up`. A guest that could not start has left again by then.
     Join(Box<Join>),
     /// Stops a guest and takes it out of its team, as happens unasked once it earns no restart.

@@ -198,7 +198,7 @@ pub fn call(home: &Home, request: &Request) -> anyhow::Result<Call<Control>> {
 }
 
 /// Keeps only the preferred, if there are any.
-fn prefer(teams: &mut Vec<TeamId>, is_preferred: impl Fn(&TeamId) -> bool) {
+pub fn prefer(teams: &mut Vec<TeamId>, is_preferred: impl Fn(&TeamId) -> bool) {
     if teams.len() > 1 && teams.iter().any(&is_preferred) {
         teams.retain(is_preferred);
     }

@@ -10,8 +10,9 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::incumbent::ABDICATE;
 use crate::linux;
-use crate::signals::wait_readable;
+use crate::signals::{Signals, wait_readable};
 use crate::site::{Mandate, Role, Site};
 use crate::supervisor::Backoff;
 
@@ -47,12 +48,14 @@ impl Daemon {
         Demand(self.clone())
     }
 
-    /// Keeps a guardian alive until there is no demand and no client, then dismisses it.
-    /// The process must exit when this returns.
+    /// Keeps a guardian alive until there is no demand and no client, or a successor asks, then
+    /// dismisses it. The process must exit when this returns.
     pub async fn run(&self) -> io::Result<()> {
+        let successor = Signals::new(&[ABDICATE.as_raw()])?;
         tokio::select! {
             failed = self.keep_guardian() => return failed,
             () = self.until_unwanted() => {}
+            asked = linux::until_readable(successor.as_fd().try_clone_to_owned()?) => asked?,
         }
         // A client that slips in now is not accepted, so it tries again and starts a new pair.
         self.0.site.close_to_clients();

@@ -13,6 +13,7 @@ pub mod daemon;
 pub mod errand;
 pub mod guardian;
 pub mod holder;
+pub mod incumbent;
 pub mod lane;
 pub mod linux;
 pub mod log;

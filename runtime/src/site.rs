@@ -68,12 +68,16 @@ impl Site {
         Ok(file)
     }
 
+    pub fn socket(&self) -> PathBuf {
+        self.dir.join(SOCKET)
+    }
+
     pub(crate) fn connect(&self) -> io::Result<Option<UnixStream>> {
         linux::connect(&self.dir, SOCKET)
     }
 
     pub(crate) fn close_to_clients(&self) {
-        let _ = fs::remove_file(self.dir.join(SOCKET));
+        let _ = fs::remove_file(self.socket());
     }
 
     /// `None` if a pair exists, or someone else is starting one.

@@ -17,6 +17,7 @@ mod guests;
 mod honest;
 mod hygiene;
 mod legacy;
+mod logs;
 mod mcp;
 mod notices;
 #[cfg(debug_assertions)]
@@ -27,6 +28,7 @@ mod panics;
 mod posting;
 mod recovery;
 mod scribe;
+mod service;
 mod session_end;
 mod setup;
 mod socket;

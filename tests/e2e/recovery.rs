@@ -35,7 +35,7 @@ fn while_away(team: &TestTeam, act: impl FnOnce()) {
 }
 
 #[track_caller]
-fn reboot(team: &TestTeam) {
+pub fn reboot(team: &TestTeam) {
     let daemons = ["nbs-guardian", "nbs-runtime", "nbs-holder"].map(|name| team.daemons(name));
     Process::kill_together(daemons.iter().flatten());
 }

@@ -5,6 +5,7 @@ mod guests;
 mod oversight;
 #[cfg(debug_assertions)]
 mod panic;
+mod standby;
 mod teams;
 
 use std::sync::Arc;
@@ -62,6 +63,8 @@ impl Service {
                 }
                 teams.up(team, Arc::from(spec), environment).await
             }
+            Request::Revive { team, environment } => teams.revive(&team, environment).await,
+            Request::Stay => standby::stay(caller).await,
             Request::Join(join) => teams.join(*join).await,
             Request::Leave { team, guest } => {
                 teams.leave(&team, &guest).await.map(|()| Response::Done)

@@ -32,8 +32,8 @@ pub use report::Report;
 pub use screen::Screen;
 
 /// Sizes are kept within these, so a screen is usable and its memory bounded.
-const SMALLEST: Size = Size { columns: 2, rows: 1 };
-const LARGEST: Size = Size { columns: 1000, rows: 500 };
+pub const SMALLEST: Size = Size { columns: 2, rows: 1 };
+pub const LARGEST: Size = Size { columns: 1000, rows: 500 };
 
 pub(crate) struct Session {
     dir: PathBuf,

@@ -46,7 +46,7 @@ impl Commons {
     }
 
     /// Just after a recovery, what the holders have is a moment away.
-    pub(super) async fn until_known(&self) {
+    pub async fn until_known(&self) {
         let is_known = |team: &Team| team.rows.values().all(|row| row.view.is_some()).then_some(());
         let _ = tokio::time::timeout(CHAT_PATIENCE, self.until(is_known)).await;
     }

@@ -14,8 +14,8 @@ pub(crate) use process::{
     Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
     set_apart, set_name, take_terminal,
 };
-pub(crate) use procfs::{await_exit, kill_marked, own_children};
-pub use procfs::{children_of, command_line, parent_of};
+pub(crate) use procfs::{Held, await_exit, kill_marked, own_children, program_name};
+pub use procfs::{children_of, command_line, control_group, parent_of, running_file};
 pub(crate) use socket::{
     connect, is_own_user, listen, receive_descriptors, send_descriptors, until_readable,
 };

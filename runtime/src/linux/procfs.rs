@@ -1,12 +1,32 @@
 //! Finding processes, and ending those that are provably ours.
 
-use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 use std::time::Instant;
+use std::{fs, io};
 
+use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::signals::wait_readable;
+
+/// A process, held so that another with its number is never taken for it.
+pub struct Held(OwnedFd);
+
+impl Held {
+    pub fn open(pid: u32) -> Option<Self> {
+        open(pid).map(Self)
+    }
+
+    /// Signals it, and waits for its exit.
+    pub fn end(&self, signal: Signal, deadline: Instant) -> io::Result<()> {
+        match pidfd_send_signal(&self.0, signal) {
+            Ok(()) | Err(Errno::SRCH) if has_exited(&self.0, deadline) => Ok(()),
+            Ok(()) => Err(io::ErrorKind::TimedOut.into()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
 
 /// The children of a process with one thread.
 pub fn children_of(pid: u32) -> Vec<u32> {
@@ -30,6 +50,22 @@ pub fn command_line(pid: u32) -> Option<String> {
     let arguments = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     let line = String::from_utf8_lossy(&arguments).replace('\0', " ").trim_end().to_owned();
     Some(line).filter(|line| !line.is_empty())
+}
+
+/// The first word of its command line.
+pub fn program_name(pid: u32) -> Option<Vec<u8>> {
+    let arguments = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+    arguments.split(|&byte| byte == 0).next().map(Vec::from)
+}
+
+/// A link to the file that it runs.
+pub fn running_file(pid: u32) -> PathBuf {
+    format!("/proc/{pid}/exe").into()
+}
+
+/// Its place in each cgroup hierarchy, to compare with another's.
+pub fn control_group(pid: u32) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/cgroup")).ok()
 }
 
 /// Returns once the process has exited and its children have a new parent, or at the deadline.

@@ -14,6 +14,7 @@ mod json;
 mod logs;
 mod mcp;
 mod project;
+mod remote;
 mod scribe;
 mod service;
 mod session_end;

@@ -10,7 +10,7 @@ use nbs_actors::status::State;
 use crate::support::{NBS, Process, Signal, Terminal, TestTeam, finish, in_dir};
 
 /// It shows how it was started, says that it is idle, and exits cleanly on a line or on USR1.
-const CLAUDE: &str = r#"#!/bin/bash
+pub const CLAUDE: &str = r#"#!/bin/bash
 case "$*" in *--unknown*) echo "error: unknown option"; exit 1; esac
 trap 'exit 0' USR1
 echo "args: $*"
@@ -140,7 +140,7 @@ fn what_cannot_work_is_refused_and_leaves_nothing() {
         ("NBS_HANDLE", "sidecar", "reserved"),
         ("NBS_NOTIFY_COOLDOWN", "soon", "whole seconds"),
         ("NBS_CONTINUE_SESSION", "--x", "no conversation id"),
-        ("NBS_REMOTE_HOST", "elsewhere.invalid", "another machine"),
+        ("NBS_REMOTE_HOST", "two words", "is not a host"),
         ("NBS_ROOT", "missing", "cannot open"),
         ("PATH", "/nowhere", "not on the PATH"),
     ] {

@@ -27,6 +27,7 @@ mod ownership;
 mod panics;
 mod posting;
 mod recovery;
+mod remote;
 mod scribe;
 mod service;
 mod session_end;

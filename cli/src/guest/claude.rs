@@ -16,6 +16,7 @@ use super::{Claude, Feed, dismiss, mail, options};
 use crate::client::{self, Selector, Team, author, is_supervised};
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::project::Project;
+use crate::remote::nbs_claude_on;
 use crate::team::attach::{Attach, End};
 use crate::team::table;
 use crate::tools::Run;
@@ -43,6 +44,16 @@ impl Run for Claude {
     fn run(self) -> Outcome {
         let invalid = |error| Failure::new(INVALID, error);
         let this = self.completed().map_err(invalid)?;
+        if let Some(host) = options::variable("NBS_REMOTE_HOST").map_err(invalid)? {
+            let root = this.root.clone().map_or_else(std::env::current_dir, Ok)?;
+            let variables = options::far_variables().map_err(invalid)?;
+            return nbs_claude_on(
+                &host,
+                &root.to_string_lossy(),
+                &variables,
+                &this.far_arguments(),
+            );
+        }
         let (team, mut keys) = (this.find_team()?, this.keys().map_err(invalid)?);
         // Only a new conversation has a first prompt.
         let greeting = keys.prompt.take_if(|_| this.conversation.is_some());

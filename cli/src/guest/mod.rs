@@ -14,7 +14,7 @@ use nbs_runtime::signals::{Signals, wait_readable};
 
 use crate::client::{self, Team, author};
 use crate::failure::Failure;
-pub use options::Claude;
+pub use options::{Claude, variable};
 pub use sidecar::Sidecar;
 
 pub fn dismiss(team: &Team, guest: &str) -> Result<(), Failure> {

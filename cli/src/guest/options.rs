@@ -12,6 +12,9 @@ use serde::Serialize;
 const ONE_USE: [&str; 2] = ["NBS_INITIAL_PROMPT", "NBS_CONTINUE_SESSION"];
 /// Claude Code would take these in place of the ones by which it is supervised.
 const RESERVED: [&str; 4] = ["--settings", "--session-id", "--append-system-prompt-file", "--bare"];
+/// These have no option, and so go to another machine as they are.
+const PASSED_ON: [&str; 4] =
+    ["NBS_HANDLE", "NBS_INITIAL_PROMPT", "NBS_POLL_DISABLE", "NBS_NOTIFY_COOLDOWN"];
 const BYPASS: &str = "bypassPermissions";
 
 /// Add one Claude Code agent to the project's team, until it exits
@@ -20,7 +23,7 @@ const BYPASS: &str = "bypassPermissions";
 #[command(after_help = "\
 Environment: NBS_HANDLE (default: claude), NBS_ROOT, NBS_MODEL, NBS_CONTINUE_SESSION, \
 NBS_INITIAL_PROMPT, NBS_POLL_DISABLE=1 (mail never wakes it), NBS_NOTIFY_COOLDOWN (seconds for \
-which talk is batched)
+which talk is batched), NBS_REMOTE_HOST (run it on that machine), NBS_REMOTE_SSH_OPTS
 
 Exit codes: 0 clean exit or detached, 1 failure, 4 invalid arguments")]
 pub struct Claude {
@@ -61,12 +64,6 @@ pub struct Keys {
 impl Claude {
     /// Finds our options among Claude Code's, and fills in the rest from the environment.
     pub fn completed(mut self) -> Result<Self> {
-        if let Some(host) = variable("NBS_REMOTE_HOST")? {
-            bail!(
-                "NBS_REMOTE_HOST is set, but agents cannot run on another machine\n\
-                 help: unset it, or log in to {host:?} and run `nbs-claude` there"
-            );
-        }
         let mut unsorted = std::mem::take(&mut self.claude_args);
         while !unsorted.is_empty() {
             let later = Self::try_parse_from(["nbs-claude".into()].iter().chain(&unsorted[1..]))?;
@@ -89,6 +86,17 @@ impl Claude {
             );
         }
         Ok(self)
+    }
+
+    /// The arguments that ask another machine's `nbs-claude` for the same, but for the root.
+    pub fn far_arguments(&self) -> Vec<String> {
+        let options =
+            [("team", &self.team), ("model", &self.model), ("continue", &self.conversation)];
+        let options = options
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        let options = options.chain(self.no_wait.then(|| "--no-wait".into()));
+        options.chain(self.claude_args.iter().cloned()).collect()
     }
 
     pub fn keys(&self) -> Result<Keys> {
@@ -134,8 +142,14 @@ pub fn environment() -> Environment {
     env::vars_os().filter(|(name, _)| !ONE_USE.iter().any(|used| name == used)).collect()
 }
 
+/// Each as `NAME=value`.
+pub fn far_variables() -> Result<Vec<String>> {
+    let set = |name| Ok(format!("{name}={}", variable(name)?.unwrap_or_default()));
+    PASSED_ON.into_iter().map(set).collect()
+}
+
 /// Scripts pass a variable on empty to mean that it is not set.
-fn variable(name: &str) -> Result<Option<String>> {
+pub fn variable(name: &str) -> Result<Option<String>> {
     match env::var(name) {
         Err(env::VarError::NotUnicode(_)) => bail!("{name} is not UTF-8"),
         value => Ok(value.ok().filter(|value| !value.is_empty())),

@@ -70,6 +70,10 @@ pub enum Event {
         number: u64,
         sender: String,
     },
+    /// In an outpost: its last post followed real work, which releases its readers' brakes.
+    Worked {
+        agent: String,
+    },
     /// It was told that it has mail.
     Notified {
         agent: String,
@@ -178,6 +182,7 @@ impl fmt::Display for Event {
             Self::GaveUp { group } => write!(f, "supervisor {group} gave up"),
             Self::Conversation { agent, id } => write!(f, "{agent} is in conversation {id}"),
             Self::Message { number, sender } => write!(f, "{sender} posted message {number}"),
+            Self::Worked { agent } => write!(f, "{agent} posted after some work"),
             Self::Interrupted { agent } => write!(f, "{agent} was interrupted"),
             Self::Stalled { agent } => write!(f, "{agent} has stalled"),
             Self::Nudged { agent } => write!(f, "{agent} was nudged, as the team is idle"),

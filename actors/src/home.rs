@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -15,6 +16,7 @@ use nbs_store::chat::Chat;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::spec::TeamSpec;
 use crate::team::record::Applied;
 
 /// The arguments that make the program a guardian or a runtime. The home follows.
@@ -191,6 +193,11 @@ impl TeamDir {
     /// True from `up` to the end of `down`, through reboots too.
     pub fn is_up(&self) -> bool {
         self.up_marker().exists()
+    }
+
+    /// The spec that the team has, or had when it was last up.
+    pub fn last_spec(&self) -> Option<Arc<TeamSpec>> {
+        Some(Applied::load(&self.spec_file()).ok()??.spec)
     }
 
     /// The agent's session directory, with its output log.

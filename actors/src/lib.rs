@@ -6,12 +6,13 @@
 //! └─ team (one_for_one)
 //!    ├─ chat, bus, registry
 //!    ├─ team                     supervises the members' processes, by the spec
-//!    └─ member (rest_for_one)    session, agent, sidecar
+//!    └─ member (rest_for_one)    session, agent, sidecar; or, on another machine, session, link
 //! ```
 //!
 //! Any actor may be restarted at any time. Each catches up when it starts, from the files, from
 //! its holder or from the actors before it, and no process notices.
 
+pub mod afar;
 mod agent;
 mod backend;
 mod clock;

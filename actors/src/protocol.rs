@@ -4,6 +4,7 @@ use nbs_runtime::control;
 use nbs_runtime::holder::{Environment, Size};
 use serde::{Deserialize, Serialize};
 
+use crate::afar::Orders;
 use crate::home::TeamId;
 use crate::session::Frame;
 use crate::spec::{Party, TeamSpec};
@@ -39,6 +40,12 @@ pub enum Request {
     Leave {
         team: TeamId,
         guest: String,
+    },
+    /// From `nbs link`, with its environment. Answered by `Done` once they are carried out.
+    Obey {
+        team: TeamId,
+        orders: Box<Orders>,
+        environment: Environment,
     },
     Team(TeamId, TeamRequest),
     Agent {
@@ -108,6 +115,8 @@ pub enum AgentRequest {
     },
     /// Answered by `Wake` when the agent should start a turn, or by `Done` if another waits.
     AwaitWake,
+    /// A team-mate on another machine has written to the agent after real work.
+    Encourage,
 }
 
 /// Who asks. This guards against mistakes, and is no security boundary within one user.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use nbs_runtime::holder::Ending;
+use nbs_runtime::ssh::Host;
 use nbs_runtime::supervisor::Strategy;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,9 @@ pub struct TeamStatus {
 pub struct AgentStatus {
     pub name: String,
     pub backend: String,
+    /// The machine that it runs on, and that its process ids are of, if not this one.
+    #[serde(default)]
+    pub host: Option<Host>,
     pub state: State,
     /// Every state but `idle`, `working` and `running` has one.
     pub reason: Option<String>,

@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
+use nbs_actors::afar::Place;
 use nbs_actors::home::{Home, TeamDir, TeamId};
 use nbs_actors::protocol::{
     AgentRequest, Author, Control, Refusal, Request, Response, TeamRequest,
@@ -91,6 +92,12 @@ impl Team {
 
     pub fn dir(&self) -> TeamDir {
         self.home.team(&self.id)
+    }
+
+    /// `None` unless it is an agent on another machine.
+    pub fn place_of(&self, agent: &str) -> Option<Place> {
+        let spec = self.dir().last_spec()?;
+        spec.agents.iter().find(|it| it.name == agent)?.place_in(&spec.name)
     }
 
     pub fn status(&self) -> Result<TeamStatus, Failure> {

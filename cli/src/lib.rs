@@ -11,6 +11,7 @@ mod guest;
 mod honest;
 mod hook;
 mod json;
+mod link;
 mod logs;
 mod mcp;
 mod project;

@@ -81,6 +81,7 @@ const TOOLS: &[Tool] = &[
     tool::<crate::hook::Mail>("nbs-mail"),
     tool::<crate::mcp::Command>("nbs-mcp"),
     tool::<crate::hook::Command>("nbs-hook"),
+    tool::<crate::link::Command>("nbs-link"),
 ];
 
 pub fn run(mut args: Vec<OsString>) -> Outcome {

@@ -21,5 +21,6 @@ pub mod signals;
 pub mod site;
 pub mod ssh;
 pub mod supervisor;
+pub mod tunnel;
 pub mod watch;
 pub mod wire;

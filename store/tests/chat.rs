@@ -2,6 +2,8 @@
 
 #[path = "chat/archives.rs"]
 mod archives;
+#[path = "chat/mirrors.rs"]
+mod mirrors;
 #[path = "chat/revisions.rs"]
 mod revisions;
 

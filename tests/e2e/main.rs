@@ -18,6 +18,7 @@ mod honest;
 mod hygiene;
 mod legacy;
 mod logs;
+mod machines;
 mod mcp;
 mod notices;
 #[cfg(debug_assertions)]

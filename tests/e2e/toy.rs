@@ -7,7 +7,7 @@ use crate::support::TestTeam;
 
 /// A turn prints its mail and then runs `$ACT`. The file `.broken` keeps it from starting, and
 /// `.lost` from resuming.
-const SCRIPT: &str = r#"
+pub const SCRIPT: &str = r#"
 printf 'started:'; printf ' <%s>' "$@"; echo
 [ -e .broken ] && exit 1
 case " $* " in *' --resume='*) [ -e .lost ] && exit 1;; esac

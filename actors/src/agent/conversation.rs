@@ -9,7 +9,7 @@ use crate::team::{Commons, Member, Receipt};
 
 const MAX_FAILED_RESUMES: u32 = 3;
 /// A newcomer to a long chat is given this much of it, and no model calls for the rest.
-const NEWCOMER_BACKLOG: u64 = 20;
+pub const NEWCOMER_BACKLOG: u64 = 20;
 
 /// What the record says before a launch.
 pub struct Memory {

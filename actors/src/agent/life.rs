@@ -54,6 +54,13 @@ pub enum Stage {
         condition: Condition,
     },
     Lingering(Vec<u32>),
+    /// Another machine supervises it, and this is what it says.
+    Afar {
+        pid: Option<u32>,
+        condition: Condition,
+    },
+    /// It may be running on another machine, which we cannot ask for this reason.
+    Unreachable(String),
     Ended {
         ending: Ending,
         output: Range<u64>,
@@ -231,6 +238,7 @@ impl Stage {
     pub fn pid(&self) -> Option<u32> {
         match self {
             Self::Starting { pid } | Self::Live { pid, .. } => Some(*pid),
+            Self::Afar { pid, .. } => *pid,
             _ => None,
         }
     }

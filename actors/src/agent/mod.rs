@@ -12,6 +12,7 @@ use nbs_runtime::alarm::Alarm;
 use nbs_runtime::holder::{Ending, Life, Status};
 
 use conversation::Attempt;
+pub use conversation::NEWCOMER_BACKLOG;
 pub use life::{Condition, Stage, View, Wish};
 use life::{Lifecycle, Order};
 
@@ -75,12 +76,7 @@ impl Agent {
 
     fn step(&mut self, ctx: &mut Context<Self>) {
         let (wish, now) = (self.member.wish(), Instant::now());
-        let environment = self
-            .member
-            .environment
-            .lock()
-            .clone()
-            .or_else(|| self.commons.environment.lock().clone());
+        let environment = self.commons.environment_of(&self.member);
         let has_environment = environment.is_some();
         // With no environment left either, it was a reboot, and that is no crash.
         if has_environment {
@@ -139,17 +135,6 @@ impl Agent {
             self.commons.journal.record(Event::Exited { agent, ending });
         }
     }
-
-    /// The first to find a copy of the environment lends it to members whose holders are gone.
-    fn inherit_environment(&self, process: &Process) {
-        let Some(kept) = &process.environment else { return };
-        self.member.environment.lock().get_or_insert_with(|| kept.clone());
-        let mut shared = self.commons.environment.lock();
-        if shared.is_none() {
-            *shared = Some(kept.clone());
-            self.commons.members().iter().for_each(|member| member.agent.tell(Reconsider));
-        }
-    }
 }
 
 impl Actor for Agent {
@@ -173,7 +158,7 @@ impl Handler<Process> for Agent {
     type Result = ();
 
     fn handle(&mut self, process: Process, ctx: &mut Context<Self>) {
-        self.inherit_environment(&process);
+        self.commons.inherit_environment(&self.member, &process);
         if matches!(process.status.life, Life::Running { .. }) {
             self.commons
                 .record

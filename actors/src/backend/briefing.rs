@@ -24,7 +24,7 @@ pub fn briefing_to_post_with(
 ) -> anyhow::Result<String> {
     let Occasion { team, agent, .. } = occasion;
     let (name, operator) = (&agent.name, &team.operator);
-    let mates = team.agents.iter().map(|mate| mate.name.as_str()).filter(|mate| mate != name);
+    let mates = team.mates().filter(|mate| mate != name);
     let mates: Vec<&str> = mates.take(MAX_NAMED).collect();
     let mates = if mates.is_empty() { "none yet".into() } else { mates.join(", ") };
 

@@ -12,7 +12,7 @@ use super::{Look, MembersChanged, Urgency};
 use crate::backend;
 use crate::events::Event;
 use crate::home::REMAKE_AFTER;
-use crate::sidecar::{Encourage, PostScreen, Posted, Reconsider};
+use crate::sidecar::{PostScreen, Posted};
 use crate::team::record::Lull;
 use crate::team::{Commons, Member};
 
@@ -82,7 +82,7 @@ impl ChatActor {
                 mail.unread > before.unread || arrivals.iter().any(|post| post.name != member.name);
             inbox.arrivals += u64::from(has_more);
             if has_more || mail != before {
-                member.sidecar.tell(Reconsider);
+                member.nudge();
             }
         }
         self.tally = tally;
@@ -105,7 +105,7 @@ impl ChatActor {
                 sender.sidecar.tell(Posted(readers.cloned().collect()))
             }
             Some(sender) if sender.take_work_done() => {
-                readers.for_each(|reader| reader.sidecar.tell(Encourage))
+                self.commons.encourage(&sender.name, readers.cloned())
             }
             _ => {}
         }

@@ -60,7 +60,8 @@ impl Registry {
         let commons = Arc::clone(&self.commons);
         let looked = self.commons.mail_lane.run(move || {
             let listens = |member: &Arc<Member>| {
-                member.spec().notify || member.spec().process.program.assistant().is_some()
+                member.place.is_none()
+                    && (member.spec().notify || member.spec().process.program.assistant().is_some())
             };
             let listeners = commons.members().into_iter().filter(listens);
             listeners.map(|member| (further_sources(&commons.id, &member), member)).collect()

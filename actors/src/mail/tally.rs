@@ -126,7 +126,13 @@ mod tests {
             (Sender::Runtime, "ann has failed", Urgency::None),
             (Sender::Runtime, "@bob here is the screen", Urgency::Now),
         ] {
-            let message = Message { number: 0, sender: "x".into(), time: None, text: text.into() };
+            let message = Message {
+                number: 0,
+                sender: "x".into(),
+                time: None,
+                text: text.into(),
+                postmark: None,
+            };
             let post = Post { number: 0, name: "x".into(), sender, mentions: message.mentions() };
             assert_eq!(post.urgency_for("bob"), expected, "{sender:?}: {text}");
         }

@@ -2,6 +2,7 @@
 
 mod attach;
 mod guests;
+mod outpost;
 mod oversight;
 #[cfg(debug_assertions)]
 mod panic;
@@ -16,6 +17,7 @@ use tokio::sync::oneshot;
 
 pub use teams::Teams;
 
+use crate::afar::relay;
 use crate::protocol::{AgentRequest, Author, Control, Refusal, Request, Response, TeamRequest};
 use crate::sidecar::{Bell, serve_fetch, serve_hook};
 use crate::team::{Commons, Hold, Manner, Member};
@@ -65,6 +67,9 @@ impl Service {
             }
             Request::Revive { team, environment } => teams.revive(&team, environment).await,
             Request::Stay => standby::stay(caller).await,
+            Request::Obey { team, orders, environment } => {
+                teams.obey(team, *orders, environment).await.map(|()| Response::Done)
+            }
             Request::Join(join) => teams.join(*join).await,
             Request::Leave { team, guest } => {
                 teams.leave(&team, &guest).await.map(|()| Response::Done)
@@ -90,7 +95,7 @@ impl Service {
             Request::RestartSidecars { handle, session_name } => {
                 let mut restarted = Vec::new();
                 for commons in teams.all() {
-                    for member in commons.members() {
+                    for member in commons.members().into_iter().filter(|it| it.place.is_none()) {
                         let name = format!("nbs-{}-{}", member.name, commons.id.tag());
                         if handle.as_ref().is_none_or(|handle| *handle == member.name)
                             && session_name.as_ref().is_none_or(|part| name.contains(part))
@@ -129,6 +134,11 @@ async fn respond_for_agent(
             commons.record.edit_agent(&member.name, |agent| agent.outage = None);
             commons.kick(member, memory).await?;
         }
+        AgentRequest::Encourage => {
+            member.encourage();
+            return Ok(Response::Done);
+        }
+        request if member.place.is_some() => return relay(commons, member, request, caller).await,
         AgentRequest::Attach(size) => return attach::serve(member, size, caller).await,
         AgentRequest::Hook(payload) => {
             serve_hook(commons, member, &payload, caller).await?;

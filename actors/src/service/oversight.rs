@@ -123,6 +123,11 @@ pub fn check_not_wider(
                 || old.is_some_and(|old| old.agents.iter().any(is_like)),
             "an agent may not change the arguments, `env` or backend of `{name}`\n{HELP}"
         );
+        ensure!(
+            agent.process.host.is_none()
+                || measure.is_some_and(|it| it.process.host == agent.process.host),
+            "an agent may not put `{name}` on another machine\n{HELP}"
+        );
         let Some(assistant) = agent.process.program.assistant() else { continue };
         let cwd = &agent.process.cwd;
         let is_in_project = cwd.canonicalize().is_ok_and(|cwd| cwd.starts_with(root));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use nbs_runtime::control::Server;
 use nbs_runtime::daemon::Daemon;
 use nbs_runtime::holder::Environment;
@@ -11,6 +11,7 @@ use nbs_runtime::supervisor::{AddChildren, RemoveChild, Slot, Supervisor};
 use parking_lot::Mutex;
 
 use super::Service;
+use crate::afar::Place;
 use crate::events::Event;
 use crate::home::{Home, TeamDir, TeamId};
 use crate::protocol::{Changes, Refusal, Response};
@@ -51,7 +52,7 @@ impl Teams {
 
     /// The spec that the team has, or had when it was last up.
     pub fn last_spec(&self, id: &TeamId) -> Option<Arc<TeamSpec>> {
-        Some(Applied::load(&self.home.team(id).spec_file()).ok()??.spec)
+        self.home.team(id).last_spec()
     }
 
     pub fn all(&self) -> Vec<Arc<Commons>> {
@@ -83,7 +84,7 @@ impl Teams {
         Ok(Response::Up { status: Box::new(commons.status().await?), changes, not_started })
     }
 
-    pub async fn down(&self, id: &TeamId, manner: Manner) -> Result<(), Refusal> {
+    pub async fn down(self: &Arc<Self>, id: &TeamId, manner: Manner) -> Result<(), Refusal> {
         // Before waiting for a turn, so that a `kill` cuts short a `down` that is under way.
         if let (Manner::AtOnce, Ok(commons)) = (manner, self.get(id)) {
             // That `down` may end first. Any other failure is met again below.
@@ -92,7 +93,21 @@ impl Teams {
         let _turn = self.take_turn(id).await;
         let Ok(commons) = self.get(id) else { return Ok(()) };
         commons.stop_all(manner).await?;
-        self.close(&commons).await
+        self.close(&commons).await.inspect_err(|_| self.close_later(&commons))?;
+        Ok(ensure_none_abandoned(&commons)?)
+    }
+
+    /// Finishes a `down` once the members that could not be stopped have been.
+    fn close_later(self: &Arc<Self>, commons: &Arc<Commons>) {
+        let (teams, commons) = (Arc::clone(self), Arc::clone(commons));
+        actix_rt::spawn(async move {
+            commons.until_all_halted().await?;
+            let _held = (commons.daemon.demand(), teams.take_turn(&commons.id).await);
+            match teams.get(&commons.id)? {
+                open if Arc::ptr_eq(&open, &commons) => teams.close(&commons).await,
+                _ => Ok(()),
+            }
+        });
     }
 
     /// The team, if it is up. One that was going down is seen to its end first.
@@ -157,4 +172,19 @@ impl Teams {
         }
         Ok(())
     }
+}
+
+fn ensure_none_abandoned(commons: &Commons) -> anyhow::Result<()> {
+    let abandoned = commons.members().into_iter().filter_map(|member| {
+        let place = commons.record.agent(&member.name, |agent| agent.afar.may_run_at.clone());
+        let Place { host, root, team } = place.filter(|place| member.place.as_ref() == Some(place))?;
+        Some(format!(
+            "\n`{}` may still be running on {host}\nhelp: run `nbs-team down --team {team}` in {} there; or else the next `up` replaces it",
+            member.name,
+            root.display()
+        ))
+    });
+    let text: String = abandoned.collect();
+    ensure!(text.is_empty(), "the team is down here, but not every machine answered{text}");
+    Ok(())
 }

@@ -11,7 +11,7 @@ use nbs_runtime::site::create_private_dir;
 use nbs_runtime::supervisor::Backoff;
 use tokio::sync::oneshot;
 
-use super::{Close, Process, Session, Spawn, Stop};
+use super::{Close, Process, Session, Shelter, Spawn, Stop};
 
 /// A holder cannot be had while the guardian restarts. This many tries cover over a second.
 const MAX_ATTEMPTS: u32 = 9;
@@ -104,13 +104,15 @@ impl Session {
         self.link = Link::None;
         self.closers.clear();
         if self.pending.is_some() {
-            match create_private_dir(&self.dir)
-                .and_then(|()| Holder::create(&self.daemon, &self.dir))
-            {
+            match self.new_holder() {
                 Ok(created) => self.open(created, ctx),
                 Err(error) => self.retry_spawn(error, ctx),
             }
         }
+    }
+
+    fn new_holder(&self) -> io::Result<(Holder, Notices)> {
+        create_private_dir(&self.dir).and_then(|()| Holder::create(&self.daemon, &self.dir))
     }
 
     fn retry_spawn(&mut self, error: io::Error, ctx: &mut Context<Self>) {
@@ -194,6 +196,22 @@ impl Handler<Spawn> for Session {
             Link::None => self.create_holder(ctx),
             Link::Open(_) | Link::Busy => self.send_orders(),
         }
+    }
+}
+
+impl Handler<Shelter> for Session {
+    type Result = ();
+
+    fn handle(&mut self, Shelter(environment): Shelter, ctx: &mut Context<Self>) {
+        if let Link::None = self.link {
+            match self.new_holder() {
+                Ok(created) => self.open(created, ctx),
+                Err(error) => {
+                    tracing::warn!("no holder could be made in {}: {error}", self.dir.display())
+                }
+            }
+        }
+        self.link.send(&Command::Keep(environment));
     }
 }
 

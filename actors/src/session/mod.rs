@@ -104,6 +104,11 @@ pub(crate) struct Resize(pub Size);
 #[rtype(result = "()")]
 pub(crate) struct Keep(pub Environment);
 
+/// The same in a session that runs nothing, so it gets a holder for just this.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub(crate) struct Shelter(pub Environment);
+
 /// Keeps the screen current while the answer is held, and signals each change through it.
 #[derive(Message)]
 #[rtype(result = "watch::Receiver<()>")]

@@ -17,6 +17,9 @@ use crate::team::record::Note;
 const CAPACITY: usize = 9000;
 const MAX_BUS_PAYLOAD: usize = 500;
 
+pub(crate) const IDLE_NUDGE: &str = "[nbs] The whole team is idle. If its goal is not met, set the next step \
+    going. If it is, or you need the operator, tell the operator in the chat.\n";
+
 /// Takes items, oldest first, until it is full.
 pub struct Envelope<'a> {
     /// The operator first.
@@ -47,10 +50,7 @@ impl<'a> Envelope<'a> {
             Some(Note::Denied) => {
                 "[nbs] The operator denied your last request. Carry on without it, or say in the chat what you need.\n"
             }
-            Some(Note::Idle) => {
-                "[nbs] The whole team is idle. If its goal is not met, set the next step going. If it is, \
-                 or you need the operator, tell the operator in the chat.\n"
-            }
+            Some(Note::Idle) => IDLE_NUDGE,
             None => "",
         };
         Self { members: team.members().map(String::from).collect(), own_chat, text: text.into() }

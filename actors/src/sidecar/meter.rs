@@ -35,10 +35,9 @@ fn take_in(commons: &Commons, member: &Member) {
         return;
     }
 
-    let (hold, was_over) = (commons.hold(member), commons.is_over_budget());
+    let hold = commons.hold(member);
     let limited_until = limited_until.map(|time| time + commons.stagger(member));
     commons.record.change(|record| {
-        record.spent += used.charged();
         let agent = record.agents.entry(member.name.clone()).or_default();
         (agent.tokens, agent.spent) = (agent.tokens + used, agent.spent + used.charged());
         agent
@@ -51,9 +50,7 @@ fn take_in(commons: &Commons, member: &Member) {
             outage.retry_at = outage.retry_at.max(until);
         }
     });
-    if commons.is_over_budget() && !was_over {
-        commons.alert(None, "the team has used its token budget, and is paused; `nbs-team resume` grants it as much again".into());
-    }
+    commons.charge(used);
     if limited_until.is_some() || commons.hold(member) != hold {
         member.reconsider();
     }

@@ -360,8 +360,12 @@ impl Handler<PostScreen> for Sidecar {
                 .map(|seen| seen.lines.join("\n"))
                 .unwrap_or_default();
             // An agent that asked needs waking for the answer.
-            let addressee =
-                commons.member(&asker).map(|_| format!("\n(for @{asker})")).unwrap_or_default();
+            let addressee = commons
+                .spec()
+                .mates()
+                .find(|mate| *mate == asker)
+                .map(|_| format!("\n(for @{asker})"))
+                .unwrap_or_default();
             let text =
                 format!("session output for {}:\n{}{addressee}", member.name, defused(&screen));
             commons.post(chat, SIDECAR_HANDLE.parse().expect("it is a plain word"), text);

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use actix::prelude::*;
 
-use super::{Encourage, Sidecar};
+use super::Sidecar;
 use crate::clock;
 use crate::team::Member;
 
@@ -46,7 +46,7 @@ impl Handler<Posted> for Sidecar {
         ctx.spawn(has_worked.into_actor(self).map(move |has_worked, this, _| {
             if has_worked {
                 this.release_brake();
-                readers.iter().for_each(|reader| reader.sidecar.tell(Encourage));
+                this.commons.encourage(&this.member.name, readers);
             } else {
                 this.commons.record.change_agent(&this.member.name, |agent| agent.brake.talked());
             }

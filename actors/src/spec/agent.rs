@@ -1,6 +1,7 @@
 //! One agent's keys, laid over `[defaults]` and checked against the machine.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -193,9 +194,15 @@ impl<'a> Agent<'a> {
             .filter_map(|keys| given(&keys.env))
             .flatten()
             .collect();
-        let cwd = faults.keep(host.directory(self.key(|keys| &keys.cwd)));
-        let mut find = |name: &_, faults: &mut Faults| {
-            faults.keep(host.program(name, env.get("PATH"), cwd.as_ref()?))
+        let (machine, cwd) = (self.value(|keys| &keys.host), self.key(|keys| &keys.cwd));
+        // What is on another machine is looked for there, when the agent starts.
+        let cwd = match (&machine, cwd) {
+            (Some(_), Some(cwd)) => Some(Path::new(cwd.get_ref()).components().collect()),
+            _ => faults.keep(host.directory(cwd)),
+        };
+        let mut find = |name: &Spanned<String>, faults: &mut Faults| match machine {
+            Some(_) => Some(name.get_ref().clone()),
+            None => faults.keep(host.program(name, env.get("PATH"), cwd.as_ref()?)),
         };
         let program = match kind {
             Kind::Command(words) => {
@@ -216,7 +223,7 @@ impl<'a> Agent<'a> {
         };
         let args =
             self.key(|keys| &keys.args).map_or_else(Vec::new, |args| unspanned(args.get_ref()));
-        Some(ProcessSpec { program, args, env, cwd: cwd? })
+        Some(ProcessSpec { program, args, env, cwd: cwd?, host: machine })
     }
 
     fn assistant(&self, cli: &Cli, host: &mut Host) -> Result<AssistantSpec, Fault> {

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use nbs_runtime::ssh;
 use nbs_runtime::supervisor::{Restart, Strategy};
 use toml::Spanned;
 use toml::de::DeTable;
@@ -94,6 +95,7 @@ pub struct AgentKeys {
     pub args: Key<Strings>,
     pub env: Key<BTreeMap<String, String>>,
     pub cwd: Key<String>,
+    pub host: Key<ssh::Host>,
     pub role: Key<String>,
     pub prompt: Key<String>,
     pub model: Key<String>,
@@ -119,6 +121,7 @@ impl AgentKeys {
             args: table.get("args", Value::strings),
             env: table.get("env", Value::environment),
             cwd: table.get("cwd", Value::text),
+            host: table.get("host", Value::host),
             role: table.get("role", Value::text),
             prompt: table.get("prompt", Value::text),
             model: table.get("model", Value::text),

@@ -15,6 +15,7 @@ mod host;
 mod model;
 mod names;
 mod order;
+mod outpost;
 mod roles;
 mod table;
 mod team;
@@ -34,6 +35,7 @@ use error::{Fault, Faults};
 pub use guests::Party;
 use host::{Environment, Host, Unreadable};
 pub use model::*;
+pub use outpost::Outpost;
 
 const MAX_SPEC_BYTES: usize = 4 << 20;
 /// For any string, goal or role. Each must fit in one argument of a program.

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nbs_runtime::ssh::Host;
 use nbs_runtime::supervisor::{Intensity, Restart, Strategy};
 use serde::{Deserialize, Serialize};
 
-use super::Description;
+use super::{Description, Outpost};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TeamSpec {
@@ -31,6 +32,9 @@ pub struct TeamSpec {
     /// Those of `agents` that joined the running team. No file names them, and nor does `top`.
     #[serde(default)]
     pub guests: Vec<String>,
+    /// Set if it is run for a team on another machine.
+    #[serde(default)]
+    pub outpost: Option<Outpost>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,8 +107,13 @@ pub enum Wake {
 impl TeamSpec {
     /// The operator's handle, and then the agents'.
     pub fn members(&self) -> impl Iterator<Item = &str> + Clone {
-        let agents = self.agents.iter().map(|agent| agent.name.as_str());
-        [self.operator.as_str()].into_iter().chain(agents)
+        [self.operator.as_str()].into_iter().chain(self.mates())
+    }
+
+    /// The agents, with those of the team that this is an outpost of.
+    pub fn mates(&self) -> impl Iterator<Item = &str> + Clone {
+        let elsewhere = self.outpost.iter().flat_map(|outpost| &outpost.mates);
+        self.agents.iter().map(|agent| &agent.name).chain(elsewhere).map(String::as_str)
     }
 }
 
@@ -124,8 +133,11 @@ pub struct ProcessSpec {
     /// Added to the program's own arguments.
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// Absolute.
+    /// Absolute, unless it is on a `host`, where it may start from the home directory.
     pub cwd: PathBuf,
+    /// The machine that runs it, if not this one.
+    #[serde(default)]
+    pub host: Option<Host>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

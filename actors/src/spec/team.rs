@@ -63,6 +63,7 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
         on_attention,
         nudge_after: given(&team.nudge_after).unwrap_or(DEFAULT_NUDGE_AFTER),
         guests: Vec::new(),
+        outpost: None,
     })
 }
 

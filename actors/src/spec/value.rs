@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::SpanRelativeTo;
+use nbs_runtime::ssh;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -48,6 +49,13 @@ impl<'a> Value<'a> {
             }
             _ => Err(self.mismatch("a string").help("put it in quotes")),
         }
+    }
+
+    pub fn host(self) -> Result<ssh::Host, Fault> {
+        self.text()?.parse().map_err(|_| {
+            self.fault("is not a host")
+                .help("write `name` or `user@name`; a port goes in ~/.ssh/config")
+        })
     }
 
     /// A string that says something.

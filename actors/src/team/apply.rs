@@ -10,13 +10,14 @@ use nbs_runtime::supervisor::{Event as Cue, Goal, Phase};
 use super::commands::VERIFICATION;
 use super::record::{Applied, Lull, Standing};
 use super::{Commons, Team};
-use crate::agent::{Reconsider, Stage, Wish};
+use crate::agent::{Stage, Wish};
 use crate::events::Event;
 use crate::home::digest;
 use crate::mail::MembersChanged;
 use crate::protocol::{Changes, Refusal};
 use crate::session::Keep;
-use crate::spec::TeamSpec;
+use crate::spec::{AgentSpec, TeamSpec};
+use crate::status::State;
 
 /// The first incarnation of each member that this `up` starts.
 pub type Baseline = HashMap<String, u64>;
@@ -51,7 +52,14 @@ impl Commons {
             old.agents.iter().map(|agent| (&agent.name, agent)).collect();
         let mut changes = Changes { was_up: true, ..Changes::default() };
         for agent in &spec.agents {
-            match before.remove(&agent.name) {
+            // One that moves is seen to have stopped before it starts elsewhere.
+            let stays = |was: &&AgentSpec| was.place_in(&spec.name) == agent.place_in(&spec.name);
+            match before
+                .get(&agent.name)
+                .copied()
+                .filter(stays)
+                .inspect(|_| _ = before.remove(&agent.name))
+            {
                 None => changes.added.push(agent.name.clone()),
                 Some(was) if was.process != agent.process => {
                     changes.restarted.push(agent.name.clone())
@@ -127,7 +135,9 @@ impl Commons {
     }
 
     pub(super) async fn post_goal(&self, spec: &Arc<TeamSpec>) -> anyhow::Result<()> {
-        let fingerprint = spec.goal.as_ref().map(|goal| digest(goal.as_bytes(), 8));
+        // An outpost's comes with the rest of the chat.
+        let goal = spec.goal.as_ref().filter(|_| spec.outpost.is_none());
+        let fingerprint = goal.map(|goal| digest(goal.as_bytes(), 8));
         let is_new =
             fingerprint.is_some() && self.record.read(|record| record.goal_posted != fingerprint);
         let (id, spec) = (self.id.clone(), Arc::clone(spec));
@@ -169,9 +179,15 @@ impl Team {
         let mut cues: Vec<Cue> = Vec::new();
         for agent in &spec.agents {
             let (name, Some(row)) = (&agent.name, self.rows.get(&agent.name)) else { continue };
+            if added.contains(name) {
+                continue;
+            }
             let is_outdated = outdated.contains(name);
             let is_running = row.view.as_ref().is_none_or(|view| view.stage.pid().is_some());
-            let is_cut_off = !is_running && self.commons.environment.lock().is_none();
+            // On another machine, it has outlived our reboot.
+            let is_cut_off = !is_running
+                && row.member.place.is_none()
+                && self.commons.environment.lock().is_none();
             if is_outdated || is_cut_off {
                 self.write_off(name);
             }
@@ -184,6 +200,14 @@ impl Team {
                 self.tree.state(name),
                 Some((Phase::Down, Goal::Failed { .. } | Goal::Restart { .. }))
             );
+            let has_failed_afar = row.view.as_ref().is_some_and(|view| {
+                matches!(view.stage, Stage::Afar { condition: (State::Failed, _), .. })
+            });
+            if has_failed_afar && !is_outdated {
+                self.write_off(name);
+                started.push(name.clone());
+                cues.push(Cue::Kick(name));
+            }
             let is_revived =
                 is_cut_off && self.tree.state(name).is_some_and(|(_, goal)| goal.is_to_run());
             started.extend((!is_outdated && (is_retried || is_revived)).then(|| name.clone()));
@@ -193,7 +217,7 @@ impl Team {
                 // The incarnation that it waited to start has just been written off.
                 cues.extend([Cue::Stop(name, Goal::Run)]);
             }
-            row.member.agent.tell(Reconsider);
+            row.member.reconsider();
         }
         *self.commons.environment.lock() = Some(environment);
         // A new goal is yet to be posted, so the time before it is no lull.
@@ -209,5 +233,6 @@ impl Team {
 impl super::Row {
     fn is_stuck(&self) -> bool {
         self.view.as_ref().is_some_and(|view| matches!(view.stage, Stage::Lingering(_)))
+            || self.is_unreachable()
     }
 }

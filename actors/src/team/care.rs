@@ -1,6 +1,7 @@
 //! What holds a team's work, and how its operator is told of trouble.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use nbs_store::bus::Event as BusEvent;
@@ -10,6 +11,7 @@ use super::record::Conversation;
 use super::{Commons, Member};
 use crate::events::Event;
 use crate::mail::defused;
+use crate::status::Tokens;
 
 /// After an outage, assistants come back this far apart, so that they do not trip the limit anew.
 const STAGGER: Duration = Duration::from_secs(15);
@@ -54,6 +56,24 @@ impl Commons {
             .is_some_and(|budget| self.record.read(|record| record.spent >= budget))
     }
 
+    /// Counts against the team's budget.
+    pub fn charge(&self, used: Tokens) {
+        let was_over = self.is_over_budget();
+        self.record.change(|record| record.spent += used.charged());
+        if self.is_over_budget() && !was_over {
+            self.alert(None, "the team has used its token budget, and is paused; `nbs-team resume` grants it as much again".into());
+            self.members().iter().for_each(|member| member.reconsider());
+        }
+    }
+
+    /// `sender` has posted after real work, which releases its readers' brakes.
+    pub fn encourage(&self, sender: &str, readers: impl IntoIterator<Item = Arc<Member>>) {
+        readers.into_iter().for_each(|reader| reader.encourage());
+        if self.spec().outpost.is_some() {
+            self.journal.record(Event::Worked { agent: sender.into() });
+        }
+    }
+
     /// The operator's `resume`: each budget that is used up is granted again, and every brake and
     /// wait for the API ends.
     pub fn lift_holds(&self) {
@@ -68,6 +88,7 @@ impl Commons {
                 let agent = record.agents.entry(member.name.clone()).or_default();
                 agent.outage.iter_mut().for_each(|outage| outage.retry_at = crate::clock::wall());
                 agent.brake.release();
+                agent.afar.lifts += u64::from(member.place.is_some());
                 if *hold == Some(Hold::Budget) {
                     agent.spent = 0;
                 }
@@ -92,6 +113,12 @@ impl Commons {
             Handle::sidecar_error(),
             format!("@{} {}", spec.operator, defused(&text)),
         );
+        self.summon(agent, text);
+    }
+
+    /// For what the chat has been told already.
+    pub fn summon(&self, agent: Option<&str>, text: String) {
+        let spec = self.spec();
         self.journal
             .record(Event::Attention { agent: agent.map(String::from), text: text.clone() });
 

@@ -10,8 +10,9 @@ use nbs_runtime::supervisor::{Event as Cue, Goal, Phase, RemoveChild};
 use tokio::sync::oneshot;
 
 use super::record::{Standing, TeamRecord};
-use super::{Commons, Member, Team};
-use crate::agent::Stage;
+use super::{Commons, Member, Row, Team};
+use crate::afar::Refresh;
+use crate::agent::{Stage, Wish};
 use crate::events::Event;
 use crate::mail::CaughtUp;
 use crate::protocol::{Memory, Refusal};
@@ -41,6 +42,10 @@ type Errand = dyn FnOnce(&mut Team, &mut Context<Team>) + Send;
 impl Commons {
     pub async fn status(&self) -> Result<TeamStatus, Refusal> {
         let _ = tokio::time::timeout(CHAT_PATIENCE, self.chat.ask(CaughtUp)).await;
+        let members = self.members();
+        let afar = members.iter().filter(|member| member.place.is_some());
+        let _ = tokio::time::timeout(CHAT_PATIENCE, join_all(afar.map(|it| it.link.ask(Refresh))))
+            .await;
         self.until_known().await;
         self.visit(|team, _| team.status()).await
     }
@@ -79,7 +84,8 @@ impl Commons {
         let name = member.name.clone();
         let first = self.visit(move |team, ctx| {
             let is_running =
-                matches!(team.tree.state(&name), Some((Phase::Starting | Phase::Up, _)));
+                matches!(team.tree.state(&name), Some((Phase::Starting | Phase::Up, _)))
+                    && !team.rows.get(&name).is_some_and(Row::is_down_afar);
             let first =
                 if is_running { team.next_incarnation(&name) } else { team.write_off(&name) };
             // As a kick, so that it does not wait for the agents before it.
@@ -95,6 +101,11 @@ impl Commons {
             let first = team.write_off(&name);
             if memory == Memory::Fresh {
                 team.commons.set_conversation(&name, None);
+                if team.commons.member(&name).is_some_and(|member| member.place.is_some()) {
+                    team.commons
+                        .record
+                        .edit_agent(&name, |agent| agent.afar.fresh_from = Some(first));
+                }
             }
 
             team.rows.entry(name.clone()).and_modify(|row| row.is_kicked = true);
@@ -119,6 +130,32 @@ impl Commons {
             team.rows.get(&name).is_none_or(|row| row.since != since).then_some(())
         })
         .await
+    }
+
+    /// For a member on another machine. It fails unless there is an outpost to ask.
+    pub async fn until_reachable(&self, name: &str) -> Result<(), Refusal> {
+        let name = name.to_owned();
+        self.until(move |team| {
+            match (team.rows.get(&name)?.view.as_ref()?, team.tree.state(&name)?) {
+                (view, (Phase::Starting | Phase::Up, _))
+                    if matches!(view.stage, Stage::Afar { .. }) =>
+                {
+                    Some(Ok(()))
+                }
+                (_, (_, Goal::Run | Goal::RunNow | Goal::Restart { .. }))
+                    if !team.rows[&name].is_unreachable() =>
+                {
+                    None
+                }
+                _ => Some(Err(team.refusal(&name, "has no terminal to reach"))),
+            }
+        })
+        .await?
+    }
+
+    /// Waits for the members that [`close`](Self::close) could not stop.
+    pub async fn until_all_halted(&self) -> Result<(), Refusal> {
+        self.until(|team| team.rows.values().all(Row::is_halted).then_some(())).await
     }
 
     /// Begins the end of the team. It may be called again to hurry it.
@@ -226,6 +263,10 @@ impl Commons {
                         return Some(Err(team.refusal(name, "cannot be stopped")));
                     }
                     _ if row.is_halted() || is_overruled => {}
+                    _ if row.is_unreachable() && !team.is_killing(row) => {
+                        return Some(Err(team.out_of_reach(name, "stopped")));
+                    }
+                    _ if row.is_unreachable() => {}
                     _ => return None,
                 }
             }
@@ -259,6 +300,12 @@ impl Team {
         self.next_incarnation(name)
     }
 
+    /// `kill` gives up on a machine that is out of reach, as that may be for ever.
+    fn is_killing(&self, row: &Row) -> bool {
+        row.member.wish() == Wish::Halt { grace: Duration::ZERO }
+            && self.commons.record.read(|record| record.closing)
+    }
+
     fn verdict(&self, name: &str, first: u64) -> Option<Result<(), Refusal>> {
         let (Some(row), Some((phase, goal))) = (self.rows.get(name), self.tree.state(name)) else {
             return Some(Err(Refusal::Failed(format!("`{name}` was removed from the team"))));
@@ -268,6 +315,7 @@ impl Team {
         // A restart with a sibling is not waited for: a pause could hold it for ever.
         let is_wanted = matches!(goal, Goal::Run | Goal::RunNow);
         match (phase, goal) {
+            _ if row.is_unreachable() => Some(Err(self.out_of_reach(name, "started"))),
             // It did its work and ended.
             (_, Goal::Finished) if view.stage.is_success() => Some(Ok(())),
             _ if row.last_crash >= first || is_cut_off || !is_wanted => {

@@ -21,11 +21,12 @@ use parking_lot::Mutex;
 
 use super::record::Record;
 use super::{Member, Team};
+use crate::afar::Link;
 use crate::agent::Agent;
 use crate::events::Journal;
 use crate::home::{Home, TeamDir, TeamId};
 use crate::mail::{BusActor, ChatActor, Registry};
-use crate::session::Session;
+use crate::session::{Process, Session};
 use crate::sidecar::Sidecar;
 use crate::spec::TeamSpec;
 
@@ -134,18 +135,35 @@ impl Commons {
         self.members.lock().values().cloned().collect()
     }
 
-    /// Members that keep their names are kept.
+    /// Members that keep their names and places are kept.
     pub(super) fn set_spec(&self, spec: Arc<TeamSpec>) {
         let mut members = self.members.lock();
         let mut old = std::mem::take(&mut *members);
         for agent in &spec.agents {
             let member = old
                 .remove(&agent.name)
+                .filter(|member| member.place == agent.place_in(&spec.name))
                 .unwrap_or_else(|| Arc::new(Member::new(agent, &self.id, &self.dir)));
             *member.spec.lock() = Arc::new(agent.clone());
             members.insert(agent.name.clone(), member);
         }
         *self.spec.lock() = spec;
+    }
+
+    /// Its own, or else that of the last `up`.
+    pub fn environment_of(&self, member: &Member) -> Option<Environment> {
+        member.environment.lock().clone().or_else(|| self.environment.lock().clone())
+    }
+
+    /// The first to find a copy of the environment lends it to members whose holders are gone.
+    pub fn inherit_environment(&self, member: &Member, process: &Process) {
+        let Some(kept) = &process.environment else { return };
+        member.environment.lock().get_or_insert_with(|| kept.clone());
+        let mut shared = self.environment.lock();
+        if shared.is_none() {
+            *shared = Some(kept.clone());
+            self.members().iter().for_each(|member| member.reconsider());
+        }
     }
 
     /// What tells a process which team it belongs to.
@@ -184,14 +202,20 @@ impl Commons {
         let session = |(commons, member): (Arc<Self>, Arc<Member>)| {
             Session::new(member.dir.clone(), commons.daemon.clone(), commons.disk_lane.clone())
         };
-        let factory = move || {
-            (Supervisor::new(Strategy::RestForOne).intensity(None))
-                .child(actor("session", &shared.1.session, &shared, session))
-                .child(actor("agent", &shared.1.agent, &shared, |(c, m)| Agent::new(c, m)))
-                .child(actor(Member::SIDECAR, &shared.1.sidecar, &shared, |(c, m)| {
-                    Sidecar::new(c, m)
-                }))
-        };
+        let factory =
+            move || {
+                let supervisor = (Supervisor::new(Strategy::RestForOne).intensity(None))
+                    .child(actor("session", &shared.1.session, &shared, session));
+                if shared.1.place.is_some() {
+                    return supervisor
+                        .child(actor("link", &shared.1.link, &shared, |(c, m)| Link::new(c, m)));
+                }
+                supervisor
+                    .child(actor("agent", &shared.1.agent, &shared, |(c, m)| Agent::new(c, m)))
+                    .child(actor(Member::SIDECAR, &shared.1.sidecar, &shared, |(c, m)| {
+                        Sidecar::new(c, m)
+                    }))
+            };
         Child::supervisor(member.child_name(), &member.supervisor, factory).budget(ACTOR_BUDGET)
     }
 }

@@ -4,7 +4,8 @@ use nbs_runtime::linux;
 use nbs_runtime::supervisor::{Goal, Phase};
 
 use super::record::{AgentRecord, PastExit};
-use super::{Hold, Member, Row, Team, shape};
+use super::{Commons, Hold, Member, Row, Team, shape};
+use crate::afar::Sighting;
 use crate::agent::{Condition, Stage};
 use crate::events::Event;
 use crate::protocol::Refusal;
@@ -75,18 +76,42 @@ impl Team {
         let (state, reason) = self.condition(&self.rows[name]);
         let mut text = format!("`{name}` {what}; it is {state}");
         text.extend(reason.map(|reason| format!(": {reason}")));
-        if let Some(exit) = self.commons.record.agent(name, |agent| agent.last_exit.clone()) {
-            text += &format!("\nLast time, it {}", exit.ending);
-            text.extend(
-                last_output(&self.rows[name].member.dir, exit.output)
-                    .iter()
-                    .map(|line| format!("\n  | {line}")),
-            );
-        }
+        text.extend(self.commons.last_words(name).map(|words| format!("\nLast time, {words}")));
         Refusal::Failed(text)
     }
 
+    pub(super) fn out_of_reach(&self, name: &str, done: &str) -> Refusal {
+        let (_, cause) = self.condition(&self.rows[name]);
+        Refusal::Failed(format!(
+            "`{name}` will be {done} as soon as its machine answers; for now, {}\n\
+             help: if that machine is gone for good, `nbs-team kill` gives up on it",
+            cause.unwrap_or_default()
+        ))
+    }
+
     fn agent_status(&self, row: &Row) -> AgentStatus {
+        let own = self.own_status(row);
+        let Some(place) = &row.member.place else { return own };
+        let sidecar = SidecarStatus { state: own.state, restarts: 0, uptime_seconds: 0 };
+        let own = AgentStatus { host: Some(place.host.clone()), holder_pid: None, sidecar, ..own };
+        let Some(Sighting { agent: far, .. }) = row.member.sighting.lock().clone() else {
+            return own;
+        };
+        let own =
+            AgentStatus { conversation: far.conversation, unread: own.unread + far.unread, ..own };
+        if !row.is_afar() {
+            return own;
+        }
+        AgentStatus {
+            holder_pid: far.holder_pid,
+            sidecar: far.sidecar,
+            last_exit: far.last_exit.or(own.last_exit),
+            ..own
+        }
+    }
+
+    /// As far as this runtime knows by itself.
+    fn own_status(&self, row: &Row) -> AgentStatus {
         let (member, (state, reason)) = (&row.member, self.condition(row));
         let (restarts, conversation, last_exit, tokens) =
             self.commons.record.agent(&member.name, |agent| {
@@ -106,6 +131,7 @@ impl Team {
             LastExit { ending, time, output }
         });
         AgentStatus {
+            host: None,
             name: member.name.clone(),
             backend: member.spec().process.program.backend_name().into(),
             state,
@@ -150,7 +176,13 @@ impl Team {
     fn condition(&self, row: &Row) -> Condition {
         let name = &row.member.name;
         let (Some(view), Some((phase, goal))) = (&row.view, self.tree.state(name)) else {
-            return (State::Unknown, Some("its holder has not answered yet".into()));
+            return (
+                State::Unknown,
+                Some(format!(
+                    "its {} has not answered yet",
+                    if row.member.place.is_some() { "machine" } else { "holder" }
+                )),
+            );
         };
         let last_exit = || {
             self.commons.record.agent(name, |agent| match (&agent.given_up_by, &agent.last_exit) {
@@ -169,6 +201,10 @@ impl Team {
                     "processes {survivors:?} outlasted SIGKILL, and it cannot restart until they end"
                 ),
             ),
+            (Stage::Unreachable(cause), ..) => (State::Unknown, cause.clone()),
+            (Stage::Afar { condition, .. }, Phase::Starting | Phase::Up | Phase::Retiring, _) => {
+                return condition.clone();
+            }
             (_, _, Goal::Failed { retry_at }) => (
                 State::Failed,
                 format!(
@@ -208,9 +244,21 @@ impl Team {
     }
 }
 
+impl Commons {
+    /// How the agent last ended, and what it printed.
+    pub fn last_words(&self, name: &str) -> Option<String> {
+        let exit = self.record.agent(name, |agent| agent.last_exit.clone())?;
+        let output = last_output(&self.dir.agent(name), exit.output).into_iter();
+        Some(output.fold(format!("it {}", exit.ending), |text, line| format!("{text}\n  | {line}")))
+    }
+}
+
 /// A holder adopts whatever loses its parent, so its other children are exactly the orphans.
 fn orphans_of(row: &Row) -> Vec<Orphan> {
     let Some(view) = &row.view else { return Vec::new() };
+    if row.is_afar() {
+        return row.member.sighting.lock().iter().flat_map(|seen| seen.orphans.clone()).collect();
+    }
     let pids = match (&view.stage, view.holder_pid) {
         (Stage::Lingering(survivors), _) => survivors.clone(),
         (Stage::Live { .. } | Stage::Starting { .. }, Some(holder)) => linux::children_of(holder),

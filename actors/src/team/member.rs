@@ -10,11 +10,12 @@ use nbs_runtime::supervisor::{Slot, Supervisor};
 use nbs_store::chat::{Chat, Error, Handle};
 use parking_lot::Mutex;
 
+use crate::afar::{Link, Place, Sighting};
 use crate::agent::{Agent, Reconsider, Wish};
 use crate::home::{TeamDir, TeamId};
 use crate::mail::Inbox;
 use crate::session::Session;
-use crate::sidecar::Sidecar;
+use crate::sidecar::{self, Encourage, Sidecar};
 use crate::spec::AgentSpec;
 
 pub struct Member {
@@ -26,6 +27,11 @@ pub struct Member {
     pub session: Slot<Session>,
     pub agent: Slot<Agent>,
     pub sidecar: Slot<Sidecar>,
+    /// On another machine, this stands in for `agent` and `sidecar`.
+    pub link: Slot<Link>,
+    pub place: Option<Place>,
+    /// The last word from there.
+    pub sighting: Mutex<Option<Sighting>>,
     pub spec: Mutex<Arc<AgentSpec>>,
     /// Written by the team actor, and carried out by the agent actor.
     pub wish: Mutex<Wish>,
@@ -49,7 +55,7 @@ impl Member {
             chats: [(team.chat().path().into(), Default::default())].into(),
             buses: [(team.bus().dir().into(), Default::default())].into(),
         };
-        Self {
+        let member = Self {
             name: spec.name.clone(),
             handle: spec.name.parse().expect("a checked spec's names are handles"),
             dir: dir.agent(&spec.name),
@@ -58,6 +64,9 @@ impl Member {
             session: Slot::new(),
             agent: Slot::new(),
             sidecar: Slot::new(),
+            link: Slot::new(),
+            place: spec.place_in(&team.name),
+            sighting: Mutex::default(),
             spec: Mutex::new(Arc::new(spec.clone())),
             wish: Mutex::new(Wish::Unknown),
             environment: Mutex::default(),
@@ -66,7 +75,12 @@ impl Member {
             last_hook: Mutex::default(),
             last_turn: Mutex::default(),
             has_worked: AtomicBool::new(false),
+        };
+        if member.place.is_some() {
+            member.agent.retire();
+            member.sidecar.retire();
         }
+        member
     }
 
     pub fn spec(&self) -> Arc<AgentSpec> {
@@ -80,6 +94,18 @@ impl Member {
     /// Has the agent actor look again, and tell the sidecar and the team how things stand.
     pub fn reconsider(&self) {
         self.agent.tell(Reconsider);
+        self.link.tell(Reconsider);
+    }
+
+    /// Its inbox has changed.
+    pub fn nudge(&self) {
+        self.sidecar.tell(sidecar::Reconsider);
+        self.link.tell(sidecar::Reconsider);
+    }
+
+    pub fn encourage(&self) {
+        self.sidecar.tell(Encourage);
+        self.link.tell(Encourage);
     }
 
     pub fn note_work_done(&self) {
@@ -105,6 +131,7 @@ impl Member {
         self.session.retire();
         self.agent.retire();
         self.sidecar.retire();
+        self.link.retire();
     }
 
     pub(super) fn child_name(&self) -> String {

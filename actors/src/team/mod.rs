@@ -112,7 +112,10 @@ impl Team {
         let mut old = std::mem::take(&mut self.rows);
         let mut newcomers = Vec::new();
         for member in self.commons.members() {
-            let row = old.remove(&member.name).unwrap_or_else(|| {
+            let row = old.remove(&member.name).filter(|row| Arc::ptr_eq(&row.member, &member));
+            // An outpost is told who its team-mates are.
+            member.link.tell(Reconsider);
+            let row = row.unwrap_or_else(|| {
                 newcomers.push(Arc::clone(&member));
                 Row::new(Arc::clone(&member))
             });
@@ -126,7 +129,7 @@ impl Team {
         for member in &newcomers {
             let standing = self.commons.record.agent(&member.name, |agent| agent.standing);
             cues.push(Cue::Stop(&member.name, standing.goal(now)));
-            member.agent.tell(Reconsider);
+            member.reconsider();
         }
         self.commons.record.read(|record| {
             cues.extend(record.paused.then_some(Cue::HoldRestarts));
@@ -232,7 +235,7 @@ impl Team {
         let Some(row) = self.rows.get_mut(name) else { return &[] };
         let is_new = self.commons.record.agent(name, |agent| view.incarnation > agent.written_off);
         match &view.stage {
-            Stage::Live { .. } if is_new => {
+            Stage::Live { .. } | Stage::Afar { .. } if is_new => {
                 row.last_ready = view.incarnation;
                 &[News::Started]
             }
@@ -301,12 +304,28 @@ impl Row {
 
     fn wish_for(&self, wish: Wish) {
         if std::mem::replace(&mut *self.member.wish.lock(), wish) != wish {
-            self.member.agent.tell(Reconsider);
+            self.member.reconsider();
         }
     }
 
     fn is_halted(&self) -> bool {
         self.view.as_ref().is_some_and(View::is_halted)
+    }
+
+    /// Whether its machine cannot be told what is wished now.
+    fn is_unreachable(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| {
+            matches!(view.stage, Stage::Unreachable(_)) && view.wish == self.member.wish()
+        })
+    }
+
+    fn is_afar(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| matches!(view.stage, Stage::Afar { .. }))
+    }
+
+    /// Whether its own machine has stopped it, or holds back its restart.
+    fn is_down_afar(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| matches!(view.stage, Stage::Afar { pid: None, .. }))
     }
 
     /// The newest incarnation that exists or has been asked for.

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::afar::Place;
 use crate::home::TeamId;
 use crate::sidecar::Brake;
 use crate::spec::TeamSpec;
@@ -79,6 +80,22 @@ pub struct AgentRecord {
     pub bus: BusPosition,
     /// Where `bus` stood before the deliveries that no turn has finished with.
     pub bus_confirmed: Option<BusPosition>,
+    pub afar: Afar,
+}
+
+/// About a member's outpost on another machine.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Afar {
+    /// By which the outpost knows us.
+    pub token: Option<String>,
+    /// Saved before any order to run is sent, and kept until the outpost is seen to be down.
+    pub may_run_at: Option<Place>,
+    /// The generation that is to begin a new conversation, until one has.
+    pub fresh_from: Option<u64>,
+    pub lifts: u64,
+    /// The time, by its clock, of the last event that it has told us of.
+    pub heard_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use super::Team;
 use super::record::{Lull, Note};
 use crate::events::Event;
-use crate::mail::Urgency;
+use crate::mail::{SIDECAR_HANDLE, Urgency};
+use crate::sidecar::envelope::IDLE_NUDGE;
 use crate::status::State;
 
 /// A dialog takes a moment to draw, and one that a person answers at once needs no post.
@@ -14,25 +15,28 @@ const BLOCKED_PATIENCE: Duration = Duration::from_secs(1);
 impl Team {
     /// Does what is due, and says when to look again.
     pub(super) fn keep_vigil(&mut self, now: Instant) -> Option<Instant> {
-        let blocked = self.rows.values().filter_map(|row| {
-            let (Some((State::Blocked, reason)), name) = (&row.announced, &row.member.name) else {
-                return None;
-            };
-            if self.commons.record.agent(name, |agent| agent.announced_blockage == *reason) {
-                return None;
-            }
-            let at = row.since + BLOCKED_PATIENCE;
-            if at <= now {
-                self.commons
-                    .record
-                    .change_agent(name, |agent| agent.announced_blockage = reason.clone());
-                self.commons.alert(
-                    Some(name),
-                    format!("{name} is blocked: {}", reason.as_deref().unwrap_or_default()),
-                );
-            }
-            Some(at).filter(|at| *at > now)
-        });
+        // An outpost announces its own.
+        let blocked =
+            self.rows.values().filter(|row| row.member.place.is_none()).filter_map(|row| {
+                let (Some((State::Blocked, reason)), name) = (&row.announced, &row.member.name)
+                else {
+                    return None;
+                };
+                if self.commons.record.agent(name, |agent| agent.announced_blockage == *reason) {
+                    return None;
+                }
+                let at = row.since + BLOCKED_PATIENCE;
+                if at <= now {
+                    self.commons
+                        .record
+                        .change_agent(name, |agent| agent.announced_blockage = reason.clone());
+                    self.commons.alert(
+                        Some(name),
+                        format!("{name} is blocked: {}", reason.as_deref().unwrap_or_default()),
+                    );
+                }
+                Some(at).filter(|at| *at > now)
+            });
         blocked.min().into_iter().chain(self.watch_for_lull(now)).min()
     }
 
@@ -40,6 +44,7 @@ impl Team {
     fn watch_for_lull(&mut self, now: Instant) -> Option<Instant> {
         let (is_paused, lull) = self.commons.record.read(|record| (record.paused, record.lull));
         if self.spec.goal.is_none()
+            || self.spec.outpost.is_some()
             || is_paused
             || lull == Lull::Reported
             || self.commons.is_over_budget()
@@ -68,7 +73,17 @@ impl Team {
         }
         if lull == Lull::None {
             self.commons.record.change(|record| record.lull = Lull::Nudged);
-            self.commons.record.change_agent(&first.name, |agent| agent.owed = Some(Note::Idle));
+            match first.place {
+                None => self
+                    .commons
+                    .record
+                    .change_agent(&first.name, |agent| agent.owed = Some(Note::Idle)),
+                Some(_) => self.commons.post(
+                    self.commons.id.chat(),
+                    SIDECAR_HANDLE.parse().ok()?,
+                    format!("@{} {}", first.name, IDLE_NUDGE.trim_end()),
+                ),
+            }
             self.commons.journal.record(Event::Nudged { agent: first.name.clone() });
             first.reconsider();
             self.quiet_since = now;

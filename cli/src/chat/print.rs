@@ -29,7 +29,7 @@ pub fn lines(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
     out.flush()
 }
 
-pub fn object(Message { number, sender, time, text }: &Message) -> Value {
+pub fn object(Message { number, sender, time, text, .. }: &Message) -> Value {
     json!({ "number": number, "time": time, "handle": sender, "text": String::from_utf8_lossy(text) })
 }
 

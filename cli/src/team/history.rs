@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::anyhow;
 use clap::Args;
+use nbs_actors::afar::Place;
 use nbs_actors::events::{self, Entry};
 use nbs_actors::session::PlainText;
 use nbs_runtime::holder::output_log;
@@ -60,6 +61,9 @@ impl Events {
 
 impl Logs {
     pub fn run(self, team: &Team) -> Outcome {
+        if let Some(place) = team.place_of(&self.agent) {
+            return self.run_at(&place);
+        }
         let dir = team.dir().agent(&self.agent);
         if self.agent.is_empty() || self.agent.contains(['/', '.']) || !dir.is_dir() {
             let error = anyhow!(
@@ -82,6 +86,18 @@ impl Logs {
             }
             Ok(())
         })
+    }
+}
+
+impl Logs {
+    fn run_at(self, place: &Place) -> Outcome {
+        let flags = [
+            self.follow.then(|| "--follow".into()),
+            self.raw.then(|| "--raw".into()),
+            self.last.map(|count| format!("--last={count}")),
+        ];
+        let words = ["logs".into(), self.agent].into_iter().chain(flags.into_iter().flatten());
+        crate::link::run_at(place, words)
     }
 }
 

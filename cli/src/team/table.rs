@@ -22,7 +22,8 @@ pub fn table(status: &TeamStatus) -> String {
         let (state, pid) = (palette.state(*state, format!("{state:8}")), number(agent.pid));
         let _ = writeln!(
             text,
-            "{name:width$}  {backend:7}  {state}  {pid:>7}  {restarts:>8}  {unread:>6}  {tokens:>6}"
+            "{name:width$}  {backend:7}  {state}  {pid:>7}  {restarts:>8}  {unread:>6}  {tokens:>6}{}",
+            place(agent)
         );
     }
     text + &troubles(status)
@@ -43,7 +44,7 @@ pub fn sentence(agent: &AgentStatus) -> String {
         format!("{name} is {}", Palette::of(&std::io::stdout()).state(agent.state, agent.state));
     let _ = match (&agent.reason, agent.pid) {
         (Some(reason), _) => writeln!(text, ": {}", printable(reason.as_bytes())),
-        (None, pid) => writeln!(text, ", as pid {}.", number(pid)),
+        (None, pid) => writeln!(text, ", as pid {}{}.", number(pid), place(agent)),
     };
     if matches!(agent.state, State::Blocked | State::Unknown) && agent.pid.is_some() {
         let _ = writeln!(text, "  help: `nbs-team attach {name}` takes you to its screen");
@@ -98,8 +99,9 @@ fn draw(
             );
             let _ = writeln!(
                 text,
-                "{own}{name}  {}  {}",
+                "{own}{name}  {}{}  {}",
                 palette.state(agent.state, agent.state),
+                place(agent),
                 palette.dim(parts)
             );
         }
@@ -121,6 +123,10 @@ fn draw(
             }
         }
     }
+}
+
+fn place(agent: &AgentStatus) -> String {
+    agent.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default()
 }
 
 fn number(pid: Option<u32>) -> String {

@@ -34,6 +34,20 @@ impl Handle {
         Self("[MEDIC-WARNING]".to_owned())
     }
 
+    /// `[LINK]`, the reader that takes an outpost's posts to its team.
+    pub fn link() -> Self {
+        Self("[LINK]".to_owned())
+    }
+
+    /// For a sender that another chat holds, which an older tool may have let through.
+    pub(super) fn nearest_to(name: &str) -> Self {
+        name.parse().unwrap_or_else(|_| {
+            let safe =
+                |c: char| if c.is_ascii_alphanumeric() || "[]-.".contains(c) { c } else { '_' };
+            Self(name.chars().map(safe).take(Self::MAX_LEN).collect())
+        })
+    }
+
     pub(super) fn repairer() -> Self {
         Self("chat-repair".to_owned())
     }

@@ -23,6 +23,8 @@ pub struct Message {
     /// The oldest format has no time.
     pub time: Option<Timestamp>,
     pub text: Vec<u8>,
+    /// Where a mirror copied it from. The original tools take this field for a signature.
+    pub postmark: Option<String>,
 }
 
 /// What a body line turns out to hold.
@@ -35,6 +37,7 @@ pub(super) enum Line {
 }
 
 impl Message {
+    pub(super) const POSTMARK: &str = "via/";
     pub fn mentions(&self) -> Vec<Mention> {
         Mention::all_in(&self.text)
     }
@@ -57,8 +60,20 @@ impl fmt::Display for Message {
 
 /// A message's body line, without its newline.
 pub(super) fn encode(sender: &str, time: Option<Timestamp>, text: &[u8]) -> Vec<u8> {
+    encode_copy(sender, time, None, text)
+}
+
+pub(super) fn encode_copy(
+    sender: &str,
+    time: Option<Timestamp>,
+    postmark: Option<&str>,
+    text: &[u8],
+) -> Vec<u8> {
     let epoch = time.map(|time| format!("|{}", time.as_second())).unwrap_or_default();
-    BASE64.encode([sender.as_bytes(), epoch.as_bytes(), b": ", text].concat()).into()
+    let postmark = postmark.map(|postmark| format!("|{postmark}")).unwrap_or_default();
+    BASE64
+        .encode([sender.as_bytes(), epoch.as_bytes(), postmark.as_bytes(), b": ", text].concat())
+        .into()
 }
 
 pub(super) fn decode(number: u64, line: &[u8]) -> Line {
@@ -70,7 +85,7 @@ pub(super) fn decode(number: u64, line: &[u8]) -> Line {
 
 fn parse(number: u64, mut record: Vec<u8>) -> Option<Message> {
     let colon = memchr::memmem::find(&record, b": ")?;
-    // A third field, the signature, is ignored.
+
     let mut fields = record[..colon].split(|&byte| byte == b'|');
     let sender = fields.next().filter(|name| (1..=Handle::MAX_LEN).contains(&name.len()))?;
     let sender = String::from_utf8_lossy(sender).into_owned();
@@ -78,6 +93,9 @@ fn parse(number: u64, mut record: Vec<u8>) -> Option<Message> {
         let second = str::from_utf8(epoch).ok()?.parse().ok().filter(|&second| second > 0)?;
         Timestamp::from_second(second).ok()
     });
+    // Any other third field is a signature, which is ignored.
+    let postmark = fields.next().filter(|field| field.starts_with(Message::POSTMARK.as_bytes()));
+    let postmark = postmark.map(|field| String::from_utf8_lossy(field).into_owned());
     record.drain(..colon + 2);
-    Some(Message { number, sender, time, text: record })
+    Some(Message { number, sender, time, text: record, postmark })
 }

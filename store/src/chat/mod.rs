@@ -13,6 +13,7 @@ mod header;
 mod lock;
 mod mention;
 mod message;
+mod mirror;
 mod positions;
 mod query;
 mod repair;
@@ -36,6 +37,7 @@ pub use draft::{Draft, Edit, Mistake};
 pub use handle::{Handle, HandleError};
 pub use mention::{Mention, MentionKind};
 pub use message::Message;
+pub use mirror::{Letter, Mirror, Waybill};
 pub use positions::Position;
 pub use query::{Page, Period, Query, Start};
 pub use repair::{Damage, Repair};
@@ -129,9 +131,13 @@ impl Chat {
 
     /// Stores a message durably, tells the project's bus, and returns the message's number.
     pub fn send(&self, sender: &Handle, text: &[u8]) -> Result<u64> {
+        self.store(sender, None, text)
+    }
+
+    fn store(&self, sender: &Handle, postmark: Option<&str>, text: &[u8]) -> Result<u64> {
         check_text(text)?;
         let path = self.resolve()?;
-        let appended = Writer::lock(&path)?.append(sender, text)?;
+        let appended = Writer::lock(&path)?.append(sender, postmark, text)?;
         // The lock is free again, so readers and other senders do not wait for our disk.
         appended.file.sync_data().doing("sync", &path)?;
         if !sender.is_reserved() && !text.is_empty() {

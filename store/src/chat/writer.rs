@@ -105,7 +105,12 @@ impl Writer {
         Ok(Self { lock, body, numbers })
     }
 
-    pub fn append(mut self, sender: &Handle, text: &[u8]) -> Result<Appended> {
+    pub fn append(
+        mut self,
+        sender: &Handle,
+        postmark: Option<&str>,
+        text: &[u8],
+    ) -> Result<Appended> {
         // Imported and clamped positions must be saved before the numbers move on.
         let mut positions = Positions::load(&self.body.path, &self.numbers)?;
         positions.save(&self.numbers)?;
@@ -115,7 +120,7 @@ impl Writer {
             positions.save(&self.numbers)?;
         }
 
-        let mut line = message::encode(sender.as_str(), Some(now.timestamp()), text);
+        let mut line = message::encode_copy(sender.as_str(), Some(now.timestamp()), postmark, text);
         line.push(b'\n');
         let mut header = self.body.header.clone();
         header.record_post(sender.as_str(), &now);

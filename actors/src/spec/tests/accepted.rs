@@ -34,6 +34,7 @@ fn outline(group: &GroupSpec) -> String {
 fn the_smallest_spec_gets_every_default() {
     let project = Project::new();
     let expected = TeamSpec {
+        outpost: None,
         name: "live".into(),
         goal: None,
         operator: "login".into(),
@@ -52,6 +53,7 @@ fn the_smallest_spec_gets_every_default() {
             care: crate::spec::Care::DEFAULT,
             name: "live".into(),
             process: ProcessSpec {
+                host: None,
                 program: Program::Command(vec!["sh".into()]),
                 args: vec![],
                 env: [].into(),

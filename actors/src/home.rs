@@ -103,6 +103,11 @@ impl Home {
         digest(self.0.as_os_str().as_bytes(), 4)
     }
 
+    pub fn running_specs(&self) -> impl Iterator<Item = (TeamId, Arc<TeamSpec>)> + use<> {
+        let load = |dir: TeamDir| Applied::load(&dir.spec_file()).ok()?;
+        self.teams_that_are_up().filter_map(load).map(|applied| (applied.team, applied.spec))
+    }
+
     /// The agent of this home whose processes have this marker in their environment.
     pub fn agent_marked(&self, marker: &Path) -> Option<(TeamId, String)> {
         let teams = fs::canonicalize(self.0.join("teams")).ok()?;
@@ -159,6 +164,10 @@ impl TeamId {
     pub fn session_of(&self, agent: &str) -> String {
         let parts = [self.root.as_os_str().as_bytes(), self.name.as_bytes(), agent.as_bytes()];
         digest(&parts.join(&0), 4)
+    }
+
+    pub fn session_name_of(&self, agent: &str) -> String {
+        format!("nbs-{agent}-{}", self.tag())
     }
 
     /// Watches a directory in `.nbs/`, which it makes if need be. A failure is logged.

@@ -3,6 +3,7 @@
 //! ```text
 //! root (one_for_one)
 //! ├─ control server
+//! ├─ loose session (rest_for_one)    session, keeper
 //! └─ team (one_for_one)
 //!    ├─ chat, bus, registry
 //!    ├─ team                     supervises the members' processes, by the spec
@@ -18,6 +19,7 @@ mod backend;
 mod clock;
 pub mod events;
 pub mod home;
+pub mod loose;
 mod mail;
 pub mod protocol;
 pub mod runtime;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::afar::Orders;
 use crate::home::TeamId;
+use crate::loose::SessionRequest;
 use crate::session::Frame;
 use crate::spec::{Party, TeamSpec};
 use crate::status::{AgentStatus, TeamStatus};
@@ -53,6 +54,7 @@ pub enum Request {
         agent: String,
         request: AgentRequest,
     },
+    Session(Box<SessionRequest>),
     /// Puts the clock forward for the waits of minutes and hours.
     #[cfg(debug_assertions)]
     AdvanceClock(std::time::Duration),
@@ -120,7 +122,7 @@ pub enum AgentRequest {
 }
 
 /// Who asks. This guards against mistakes, and is no security boundary within one user.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Author {
     Operator,
     Agent { team: TeamId, name: String },
@@ -202,6 +204,9 @@ pub enum Refusal {
 impl Request {
     /// Whether it may be sent again when the runtime died before it answered.
     pub fn is_repeatable(&self) -> bool {
+        if let Self::Session(request) = self {
+            return request.is_repeatable();
+        }
         !matches!(
             self,
             Self::Join(_)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use actix::Actor;
 use nbs_runtime::control::Server;
 use nbs_runtime::daemon::Daemon;
+use nbs_runtime::lane::Lane;
 use nbs_runtime::site::Site;
 use nbs_runtime::supervisor::{Child, Strategy, Supervisor};
 
@@ -32,7 +33,7 @@ pub fn run<'a>(
     }
 
     actix::System::new().block_on(async {
-        let teams = Teams::recover(home, daemon.clone());
+        let teams = Teams::recover(home, daemon.clone(), Lane::new("sessions")?);
         let slot = teams.root.clone();
         let for_root = daemon.clone();
         let root =
@@ -49,6 +50,7 @@ fn root(daemon: &Daemon, teams: &Arc<Teams>) -> Supervisor {
     let server = move || Server { daemon: daemon.clone(), service: service.clone() };
     let root = (Supervisor::new(Strategy::OneForOne).intensity(None))
         .child(Child::actor("control", &teams.control, server).budget(ACTOR_BUDGET));
+    let root = teams.sessions.as_children().into_iter().fold(root, Supervisor::child);
     teams.all().iter().fold(root, |root, team| root.child(team.as_child()))
 }
 

@@ -191,11 +191,17 @@ pub fn is_supervised(home: &Home) -> bool {
     })
 }
 
+/// Whether this process belongs to an agent, or to a loose session that an agent made.
+pub fn is_agent(home: &Home) -> bool {
+    author(home) != Author::Operator
+}
+
 /// By the session, as `NBS_HANDLE` and `NBS_ROOT` are also how a caller names a new agent.
 pub fn author(home: &Home) -> Author {
-    match env::var_os(MARKER).and_then(|marker| home.agent_marked(marker.as_ref())) {
+    let Some(marker) = env::var_os(MARKER).map(PathBuf::from) else { return Author::Operator };
+    match home.agent_marked(&marker) {
         Some((team, name)) => Author::Agent { team, name },
-        None => Author::Operator,
+        None => home.creator_marked(&marker).unwrap_or(Author::Operator),
     }
 }
 

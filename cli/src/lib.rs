@@ -14,6 +14,7 @@ mod json;
 mod link;
 mod logs;
 mod mcp;
+mod output;
 mod project;
 mod remote;
 mod scribe;
@@ -23,6 +24,7 @@ mod setup;
 mod style;
 mod team;
 mod tools;
+mod ts;
 
 use std::process::ExitCode;
 

@@ -36,6 +36,7 @@ mod setup;
 mod socket;
 mod ssh;
 mod supervision;
+mod ts;
 mod up;
 #[cfg(debug_assertions)]
 mod waking;

@@ -194,6 +194,11 @@ impl TestTeam {
         dirs.flat_map(|dir| process::of_team(dir.path())).collect()
     }
 
+    /// The same for the home's loose sessions.
+    pub fn loose_processes(&self) -> Vec<Process> {
+        process::of_team(&self.home.join("sessions"))
+    }
+
     /// The project's first team, which must have been up.
     #[track_caller]
     pub fn id(&self) -> TeamId {
@@ -361,8 +366,12 @@ impl Drop for TestTeam {
     fn drop(&mut self) {
         let teams = Home::at(&self.home).teams_in(&self.project);
         let kills = teams.iter().map(|id| self.run(&["team", "kill", "--team", &id.name]));
+        let loose: Vec<_> = Home::at(&self.home).sessions().collect();
+        let kills = kills
+            .chain(loose.iter().map(|(handle, _)| self.run(&["ts", "kill", &handle.to_string()])));
         let failures: Vec<Output> = kills.filter(|kill| !kill.status.success()).collect();
         let mut left = self.processes();
+        left.extend(self.loose_processes());
         left.extend(self.idle_daemons());
         left.retain(|process| !process.exits_in_time());
         if failures.is_empty() && left.is_empty() {

@@ -10,21 +10,10 @@ use nbs_runtime::holder::{Environment, Launch};
 use super::Agent;
 use super::conversation::{Attempt, Memory};
 use crate::backend::{self, Backend, Occasion};
-use crate::session::Spawn;
+use crate::session::{Spawn, terminal_overrides};
 
 use crate::team::{Commons, Member};
 
-/// They describe the terminal that `up` was run in, which is not the agent's.
-const TERMINAL_VARIABLES: [&str; 8] = [
-    "TMUX",
-    "TMUX_PANE",
-    "STY",
-    "ZELLIJ",
-    "TERM_PROGRAM",
-    "TERM_PROGRAM_VERSION",
-    "COLUMNS",
-    "LINES",
-];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 impl Agent {
@@ -90,19 +79,17 @@ fn plan(
     let attempt =
         plan.conversation.and_then(|conversation| memory.take_up(conversation, commons, member));
 
-    let terminal = [("TERM", "xterm-256color".into()), ("PWD", agent.process.cwd.clone().into())];
-    let set = (terminal.into_iter())
-        .chain(agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
+    let set = (agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
         .chain(plan.set.iter().map(|(name, value)| (name.as_str(), value.clone())))
         .chain(exports);
-    let overrides = (TERMINAL_VARIABLES.iter().chain(plan.unset).map(|&name| (name, None)))
+    let overrides = (plan.unset.iter().map(|&name| (name, None)))
         .chain(set.map(|(name, value)| (name, Some(value))))
         .map(|(name, value)| (name.to_owned(), value));
     let launch = Launch {
         program: plan.program,
         args: plan.args,
         cwd: agent.process.cwd.clone(),
-        overrides: overrides.collect(),
+        overrides: terminal_overrides(&agent.process.cwd).chain(overrides).collect(),
         environment,
     };
     Ok((launch, attempt))

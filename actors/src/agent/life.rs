@@ -170,7 +170,7 @@ impl Lifecycle {
     }
 
     pub fn view(&self, wish: Wish, has_environment: bool, now: Instant) -> Option<View> {
-        let Status { incarnation, life, output } = self.status.clone()?;
+        let Status { incarnation, life, output, .. } = self.status.clone()?;
         let is_wanted = matches!(wish, Wish::Run { incarnation: wanted } if wanted > incarnation);
         let stage = match life {
             _ if self.requested > incarnation => Stage::Launching,

@@ -129,7 +129,7 @@ impl Agent {
             let (agent, ending) = (self.member.name.clone(), Ending::HolderDied);
             self.life.observe(
                 None,
-                Status { incarnation, life: Life::Ended(ending.clone()), output: 0..0 },
+                Status { incarnation, life: Life::Ended(ending.clone()), ..Status::default() },
                 now,
             );
             self.commons.journal.record(Event::Exited { agent, ending });

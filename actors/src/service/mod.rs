@@ -6,6 +6,7 @@ mod outpost;
 mod oversight;
 #[cfg(debug_assertions)]
 mod panic;
+mod sessions;
 mod standby;
 mod teams;
 
@@ -70,6 +71,7 @@ impl Service {
             Request::Obey { team, orders, environment } => {
                 teams.obey(team, *orders, environment).await.map(|()| Response::Done)
             }
+            Request::Session(request) => sessions::serve(teams, *request, caller).await,
             Request::Join(join) => teams.join(*join).await,
             Request::Leave { team, guest } => {
                 teams.leave(&team, &guest).await.map(|()| Response::Done)
@@ -96,7 +98,7 @@ impl Service {
                 let mut restarted = Vec::new();
                 for commons in teams.all() {
                     for member in commons.members().into_iter().filter(|it| it.place.is_none()) {
-                        let name = format!("nbs-{}-{}", member.name, commons.id.tag());
+                        let name = commons.id.session_name_of(&member.name);
                         if handle.as_ref().is_none_or(|handle| *handle == member.name)
                             && session_name.as_ref().is_none_or(|part| name.contains(part))
                         {
@@ -139,7 +141,9 @@ async fn respond_for_agent(
             return Ok(Response::Done);
         }
         request if member.place.is_some() => return relay(commons, member, request, caller).await,
-        AgentRequest::Attach(size) => return attach::serve(member, size, caller).await,
+        AgentRequest::Attach(size) => {
+            return attach::serve(&member.session, Some(size), caller).await;
+        }
         AgentRequest::Hook(payload) => {
             serve_hook(commons, member, &payload, caller).await?;
             return Ok(Response::Done);

@@ -71,7 +71,7 @@ pub async fn answer(
                     anyhow!("someone is typing in its terminal\nhelp: let them answer").into()
                 );
             }
-            Err(Refused::NotReading | Refused::NotRunning) => break,
+            Err(Refused::NotReading | Refused::LineTooLong | Refused::NotRunning) => break,
             Ok(()) => {
                 // A denial ends the turn, and the agent must not be left there.
                 if verdict == Verdict::Deny {

@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use nbs_runtime::control::Server;
 use nbs_runtime::daemon::Daemon;
 use nbs_runtime::holder::Environment;
+use nbs_runtime::lane::Lane;
 use nbs_runtime::supervisor::{AddChildren, RemoveChild, Slot, Supervisor};
 use parking_lot::Mutex;
 
@@ -14,6 +15,7 @@ use super::Service;
 use crate::afar::Place;
 use crate::events::Event;
 use crate::home::{Home, TeamDir, TeamId};
+use crate::loose::Sessions;
 use crate::protocol::{Changes, Refusal, Response};
 use crate::spec::TeamSpec;
 use crate::team::record::Applied;
@@ -24,18 +26,21 @@ pub struct Teams {
     daemon: Daemon,
     pub root: Slot<Supervisor>,
     pub control: Slot<Server<Service>>,
+    pub sessions: Arc<Sessions>,
     open: Mutex<HashMap<TeamId, Arc<Commons>>>,
     /// One `up` or `down` at a time changes a team.
     turns: Mutex<HashMap<TeamId, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Teams {
-    /// Opens every team that the last runtime left up. Their actors start with the root.
-    pub fn recover(home: Home, daemon: Daemon) -> Arc<Self> {
+    /// Opens every team and loose session that the last runtime left up. Their actors start with the root.
+    pub fn recover(home: Home, daemon: Daemon, lane: Lane) -> Arc<Self> {
+        let root = Slot::new();
         let teams = Arc::new(Self {
+            sessions: Sessions::recover(home.clone(), daemon.clone(), root.clone(), lane),
             home,
             daemon,
-            root: Slot::new(),
+            root,
             control: Slot::new(),
             open: Mutex::default(),
             turns: Mutex::default(),

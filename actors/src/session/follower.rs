@@ -23,6 +23,8 @@ pub struct Follower {
     /// Queries before this offset had their answer, or gave up on it, long ago.
     live_from: u64,
     known_end: u64,
+    /// Someone waits to see the output up to here.
+    required: u64,
 }
 
 impl Follower {
@@ -30,7 +32,8 @@ impl Follower {
     pub fn new(dir: &Path, size: Size, history: Range<u64>) -> Self {
         let start = history.start.max(history.end.saturating_sub(MAX_REPLAY));
         let reader = output_log(dir).reader(start);
-        Self { screen: Screen::new(size), reader, live_from: history.end, known_end: history.end }
+        let end = history.end;
+        Self { screen: Screen::new(size), reader, live_from: end, known_end: end, required: end }
     }
 
     pub fn offset(&self) -> u64 {
@@ -42,8 +45,18 @@ impl Follower {
     }
 
     /// Whether the replay is over.
-    pub fn is_live(&self) -> bool {
+    fn is_live(&self) -> bool {
         self.offset() >= self.live_from
+    }
+
+    /// Whether all that was required has been read.
+    pub fn is_current(&self) -> bool {
+        self.offset() >= self.required
+    }
+
+    pub fn require(&mut self, end: u64) {
+        self.required = end;
+        self.grow_to(end);
     }
 
     pub fn grow_to(&mut self, end: u64) {
@@ -73,6 +86,16 @@ impl Follower {
         }
         Ok(())
     }
+}
+
+/// What a session that has ended left on its screen.
+pub fn last_screen(dir: &Path, size: Size) -> io::Result<Screen> {
+    let mut follower = Follower::new(dir, size, 0..output_log(dir).end()?);
+    while follower.is_behind() {
+        follower.advance(|_| {})?;
+    }
+    follower.screen.end_update();
+    Ok(follower.screen)
 }
 
 /// The last lines that this part of a session's log leaves on a screen.

@@ -32,6 +32,7 @@ pub(crate) enum Refused {
     Person,
     ScreenChanged,
     NotReading,
+    LineTooLong,
     NotRunning,
 }
 
@@ -56,7 +57,7 @@ impl Person {
 impl Session {
     pub(super) fn answer_queries(&mut self, answers: Vec<u8>) {
         if !answers.is_empty() {
-            drop(self.write(answers, None));
+            drop(self.write(self.input(answers)));
         }
     }
 
@@ -66,13 +67,13 @@ impl Session {
         }
     }
 
-    fn write(
-        &mut self,
-        bytes: Vec<u8>,
-        if_log_ends_at: Option<u64>,
-    ) -> ResponseFuture<Result<(), Refused>> {
+    fn input(&self, bytes: Vec<u8>) -> Input {
+        let leaves_draft = self.person.has_draft;
+        Input { bytes, if_log_ends_at: None, if_lines_fit: false, leaves_draft }
+    }
+
+    fn write(&mut self, input: Input) -> ResponseFuture<Result<(), Refused>> {
         let (waiter, answer) = oneshot::channel();
-        let input = Input { bytes, if_log_ends_at, leaves_draft: self.person.has_draft };
         if self.link.send(&Command::Input(input)) {
             self.unanswered.push_back(waiter);
         }
@@ -81,6 +82,7 @@ impl Session {
                 Ok(Typed::Yes) => Ok(()),
                 Ok(Typed::ScreenChanged) => Err(Refused::ScreenChanged),
                 Ok(Typed::Backlog) => Err(Refused::NotReading),
+                Ok(Typed::LineTooLong) => Err(Refused::LineTooLong),
                 Ok(Typed::NotRunning) | Err(_) => Err(Refused::NotRunning),
             }
         })
@@ -113,7 +115,9 @@ impl Handler<Type> for Session {
         let bytes =
             self.follower.as_ref().map_or(&*bytes, |seen| seen.screen.as_typed(&bytes)).into();
         match self.permit(check) {
-            Ok(checked_to) => self.write(bytes, checked_to),
+            Ok(if_log_ends_at) => {
+                self.write(Input { if_log_ends_at, if_lines_fit: true, ..self.input(bytes) })
+            }
             Err(refused) => Box::pin(std::future::ready(Err(refused))),
         }
     }
@@ -126,6 +130,6 @@ impl Handler<PersonTypes> for Session {
         // Enter, Ctrl-C and Ctrl-U end a line.
         let has_draft = !matches!(keys.last(), Some(b'\r' | b'\n' | 0x03 | 0x15));
         self.person = Person { last_key: Some(Instant::now()), has_draft };
-        self.write(keys, None)
+        self.write(self.input(keys))
     }
 }

@@ -105,7 +105,10 @@ impl Session {
         self.closers.clear();
         if self.pending.is_some() {
             match self.new_holder() {
-                Ok(created) => self.open(created, ctx),
+                Ok((holder, notices)) => {
+                    let _ = holder.send(&Command::Resize(self.size));
+                    self.open((holder, notices), ctx)
+                }
                 Err(error) => self.retry_spawn(error, ctx),
             }
         }
@@ -138,7 +141,10 @@ impl Session {
 
     fn greet(&mut self, hello: Hello, ctx: &mut Context<Self>) {
         let Hello { pid, status, size, environment, has_draft, .. } = hello;
-        self.size = size;
+        // A new holder greets before it has heard our size.
+        if status.life != Life::Unborn {
+            self.size = size;
+        }
         self.person.recall_draft(has_draft);
         let process = self.process.get_or_insert_default();
         (process.holder_pid, process.environment) = (Some(pid), environment);

@@ -9,8 +9,9 @@ mod report;
 mod screen;
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use actix::prelude::*;
@@ -22,7 +23,7 @@ use nbs_runtime::supervisor::Slot;
 use tokio::sync::{oneshot, watch};
 
 use follower::Follower;
-pub use follower::last_output;
+pub use follower::{last_output, last_screen};
 use keyboard::{Person, Unanswered};
 pub(crate) use keyboard::{PersonTypes, Refused, Type};
 use link::{Link, PendingSpawn};
@@ -35,6 +36,18 @@ pub use screen::Screen;
 pub const SMALLEST: Size = Size { columns: 2, rows: 1 };
 pub const LARGEST: Size = Size { columns: 1000, rows: 500 };
 
+/// They describe the terminal that a command was run in, which is not the session's.
+const TERMINAL_VARIABLES: [&str; 8] = [
+    "TMUX",
+    "TMUX_PANE",
+    "STY",
+    "ZELLIJ",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "COLUMNS",
+    "LINES",
+];
+
 pub(crate) struct Session {
     dir: PathBuf,
     daemon: Daemon,
@@ -45,6 +58,8 @@ pub(crate) struct Session {
     /// `None` until we know what there is.
     process: Option<Process>,
     size: Size,
+    /// The size to go back to, while a viewer has set another.
+    own_size: Option<Size>,
     owner: Option<Subscribe>,
     /// Only while someone looks: a plain command's output is otherwise never parsed.
     follower: Option<Follower>,
@@ -95,9 +110,15 @@ pub(crate) struct Stop {
 #[rtype(result = "()")]
 pub(crate) struct Close;
 
+/// To a viewer's size, until the last viewer leaves.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub(crate) struct Resize(pub Size);
+
+/// To a size that lasts.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub(crate) struct SetSize(pub Size);
 
 /// Has the holder keep this environment in place of the last launch's.
 #[derive(Message)]
@@ -119,7 +140,7 @@ pub(crate) struct View;
 #[rtype(result = "()")]
 pub(crate) struct ViewerLeft;
 
-/// `None` while the screen is being rebuilt.
+/// `None` until the screen has all that was printed before the last [`View`].
 pub(crate) struct Look<T>(pub fn(&Screen) -> T);
 
 impl<T: 'static> Message for Look<T> {
@@ -139,16 +160,33 @@ pub(crate) async fn snapshot(session: &Slot<Session>) -> Result<Snapshot, Mailbo
         while lines.pop_if(|line| line.is_empty()).is_some() {}
         Snapshot { lines, report: screen.report().cloned() }
     };
+    look(session, take).await
+}
+
+/// Takes something from the screen, once that has all the output so far.
+pub(crate) async fn look<T: Send + 'static>(
+    session: &Slot<Session>,
+    take: fn(&Screen) -> T,
+) -> Result<T, MailboxError> {
     let mut changes = session.ask(View).await?;
-    let snapshot = loop {
+    let taken = loop {
         match session.ask(Look(take)).await? {
-            Some(snapshot) => break snapshot,
+            Some(taken) => break taken,
             None => changes.changed().await.map_err(|_| MailboxError::Closed)?,
         }
     };
     drop(changes);
     session.tell(ViewerLeft);
-    Ok(snapshot)
+    Ok(taken)
+}
+
+/// What any program in a session has set in its environment, or with `None` removed.
+pub(crate) fn terminal_overrides(
+    cwd: &Path,
+) -> impl Iterator<Item = (String, Option<OsString>)> + use<> {
+    let set = [("TERM", Some("xterm-256color".into())), ("PWD", Some(cwd.into()))];
+    let removed = TERMINAL_VARIABLES.map(|name| (name, None));
+    removed.into_iter().chain(set).map(|(name, value)| (name.into(), value))
 }
 
 impl Session {
@@ -162,6 +200,7 @@ impl Session {
             closers: Vec::new(),
             process: None,
             size: Size::DEFAULT,
+            own_size: None,
             owner: None,
             follower: None,
             repaints: watch::Sender::new(()),
@@ -169,6 +208,11 @@ impl Session {
             person: Person::default(),
             unanswered: VecDeque::new(),
         }
+    }
+
+    /// For a terminal that is yet to be opened.
+    pub fn sized(self, size: Size) -> Self {
+        Self { size, ..self }
     }
 
     fn publish(&self) {
@@ -259,6 +303,16 @@ impl Handler<Resize> for Session {
     type Result = ();
 
     fn handle(&mut self, Resize(size): Resize, _: &mut Context<Self>) {
+        self.own_size.get_or_insert(self.size);
+        self.resize(size);
+    }
+}
+
+impl Handler<SetSize> for Session {
+    type Result = ();
+
+    fn handle(&mut self, SetSize(size): SetSize, _: &mut Context<Self>) {
+        self.own_size = None;
         self.resize(size);
     }
 }
@@ -277,6 +331,13 @@ impl Handler<View> for Session {
     fn handle(&mut self, _: View, ctx: &mut Context<Self>) -> Self::Result {
         let changes = self.repaints.subscribe();
         self.ensure_screen(ctx);
+        if let (Some(follower), Ok(end)) = (&mut self.follower, output_log(&self.dir).end()) {
+            let was_behind = follower.is_behind();
+            follower.require(end);
+            if !was_behind && follower.is_behind() {
+                self.catch_up(ctx);
+            }
+        }
         MessageResult(changes)
     }
 }
@@ -289,8 +350,8 @@ impl Handler<ViewerLeft> for Session {
             self.follower = None;
         }
         // A small window must not leave an agent with a screen that we cannot read.
-        if self.repaints.is_closed() {
-            self.resize(Size::DEFAULT);
+        if let Some(size) = self.own_size.take_if(|_| self.repaints.is_closed()) {
+            self.resize(size);
         }
     }
 }
@@ -299,6 +360,6 @@ impl<T: 'static> Handler<Look<T>> for Session {
     type Result = Option<T>;
 
     fn handle(&mut self, Look(look): Look<T>, _: &mut Context<Self>) -> Option<T> {
-        Some(look(&self.follower.as_ref().filter(|follower| follower.is_live())?.screen))
+        Some(look(&self.follower.as_ref().filter(|follower| follower.is_current())?.screen))
     }
 }

@@ -168,6 +168,18 @@ pub enum Cli {
     Gemini,
 }
 
+impl Cli {
+    /// As a spec's `backend` gives it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Described(description) => &description.name,
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+        }
+    }
+}
+
 /// From the narrowest to the widest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

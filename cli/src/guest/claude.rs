@@ -13,7 +13,7 @@ use nbs_runtime::signals::Signals;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{Claude, Feed, dismiss, mail, options};
-use crate::client::{self, Selector, Team, author, is_supervised};
+use crate::client::{self, Selector, Team, author, is_agent};
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::project::Project;
 use crate::remote::nbs_claude_on;
@@ -83,7 +83,7 @@ impl Run for Claude {
         }
 
         let is_watched =
-            io::stdin().is_terminal() && io::stdout().is_terminal() && !is_supervised(&team.home);
+            io::stdin().is_terminal() && io::stdout().is_terminal() && !is_agent(&team.home);
         if is_watched && stops.is_some() {
             return stay.attach(&team);
         }

@@ -15,7 +15,7 @@ use nbs_runtime::signals::{Signals, wait_readable};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGWINCH};
 
-use crate::client::{Team, is_supervised, refused};
+use crate::client::{Team, is_agent, refused};
 use crate::failure::{Failure, INVALID, Outcome};
 
 const SHOW_CURSOR: u16 = 25;
@@ -52,7 +52,7 @@ impl Attach {
     }
 
     pub fn run(self, team: &Team) -> Outcome {
-        if is_supervised(&team.home) {
+        if is_agent(&team.home) {
             return Err(anyhow!(
                 "an agent may not type into another's terminal\nhelp: post in the chat"
             )
@@ -74,60 +74,67 @@ impl Attach {
 
     /// Connects again for as long as the team is up.
     pub fn stay(&self, team: &Team) -> Result<End, Failure> {
-        let key = char::from(self.detach_key | 0x40);
-        let mut terminal = Terminal::take(format!(" {} · Ctrl-{key} detaches ", self.agent))?;
-        let (resizes, stops) =
-            (Signals::new(&[SIGWINCH])?, Signals::new(&[SIGHUP, SIGINT, SIGTERM])?);
-        while team.dir().is_up() {
-            let mut call = team.call_agent(&self.agent, AgentRequest::Attach(screen_size()))?;
-            if let End::Detached = self.relay(&mut call, &mut terminal, &resizes, &stops)? {
+        let attach = || team.call_agent(&self.agent, AgentRequest::Attach(screen_size()));
+        show(&self.agent, self.detach_key, || team.dir().is_up().then(attach).transpose())
+    }
+}
+
+/// Takes over our terminal, and shows frames for as long as `connect` gives connections.
+pub fn show(
+    title: &str,
+    detach_key: u8,
+    connect: impl Fn() -> Result<Option<Call<Control>>, Failure>,
+) -> Result<End, Failure> {
+    let key = char::from(detach_key | 0x40);
+    let mut terminal = Terminal::take(format!(" {title} · Ctrl-{key} detaches "))?;
+    let (resizes, stops) = (Signals::new(&[SIGWINCH])?, Signals::new(&[SIGHUP, SIGINT, SIGTERM])?);
+    while let Some(mut call) = connect()? {
+        if let End::Detached = relay(detach_key, &mut call, &mut terminal, &resizes, &stops)? {
+            return Ok(End::Detached);
+        }
+    }
+    Ok(End::Disconnected)
+}
+
+fn relay(
+    detach_key: u8,
+    call: &mut Call<Control>,
+    terminal: &mut Terminal,
+    resizes: &Signals,
+    stops: &Signals,
+) -> Result<End, Failure> {
+    let stdin = io::stdin();
+    terminal.send_keys(call);
+    loop {
+        while let Some(response) = call.take()? {
+            match response.map_err(refused)? {
+                Response::Frame(frame) => terminal.paint(frame)?,
+                _ => return Ok(End::Disconnected),
+            }
+        }
+        let sources = [stdin.as_fd(), call.as_fd(), resizes.as_fd(), stops.as_fd()];
+        let [has_keys, has_frame, is_resized, is_stopped] = wait_readable(sources.map(Some), None)?;
+        if is_stopped {
+            return Ok(End::Detached);
+        }
+        // A send that fails shows as the end of the connection.
+        if is_resized {
+            resizes.clear();
+            terminal.repaint()?;
+            let _ = call.send(&Keyboard::Resize(screen_size()));
+        }
+        if has_keys {
+            let mut buffer = [0; 4096];
+            let count = rustix::io::read(&stdin, &mut buffer).unwrap_or(0);
+            let detach_at = buffer[..count].iter().position(|key| *key == detach_key);
+            terminal.unsent.extend(&buffer[..detach_at.unwrap_or(count)]);
+            terminal.send_keys(call);
+            if count == 0 || detach_at.is_some() {
                 return Ok(End::Detached);
             }
         }
-        Ok(End::Disconnected)
-    }
-
-    fn relay(
-        &self,
-        call: &mut Call<Control>,
-        terminal: &mut Terminal,
-        resizes: &Signals,
-        stops: &Signals,
-    ) -> Result<End, Failure> {
-        let stdin = io::stdin();
-        terminal.send_keys(call);
-        loop {
-            while let Some(response) = call.take()? {
-                match response.map_err(refused)? {
-                    Response::Frame(frame) => terminal.paint(frame)?,
-                    _ => return Ok(End::Disconnected),
-                }
-            }
-            let sources = [stdin.as_fd(), call.as_fd(), resizes.as_fd(), stops.as_fd()];
-            let [has_keys, has_frame, is_resized, is_stopped] =
-                wait_readable(sources.map(Some), None)?;
-            if is_stopped {
-                return Ok(End::Detached);
-            }
-            // A send that fails shows as the end of the connection.
-            if is_resized {
-                resizes.clear();
-                terminal.repaint()?;
-                let _ = call.send(&Keyboard::Resize(screen_size()));
-            }
-            if has_keys {
-                let mut buffer = [0; 4096];
-                let count = rustix::io::read(&stdin, &mut buffer).unwrap_or(0);
-                let detach_at = buffer[..count].iter().position(|key| *key == self.detach_key);
-                terminal.unsent.extend(&buffer[..detach_at.unwrap_or(count)]);
-                terminal.send_keys(call);
-                if count == 0 || detach_at.is_some() {
-                    return Ok(End::Detached);
-                }
-            }
-            if has_frame && call.fill().is_err() {
-                return Ok(End::Disconnected);
-            }
+        if has_frame && call.fill().is_err() {
+            return Ok(End::Disconnected);
         }
     }
 }

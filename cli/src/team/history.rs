@@ -1,6 +1,6 @@
 //! `nbs-team events` and `logs`. Both read files, so they need no runtime and outlast any.
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
@@ -9,15 +9,14 @@ use anyhow::anyhow;
 use clap::Args;
 use nbs_actors::afar::Place;
 use nbs_actors::events::{self, Entry};
-use nbs_actors::session::PlainText;
 use nbs_runtime::holder::output_log;
 use nbs_runtime::linux::DirWatch;
-use nbs_runtime::log::Log;
 use nbs_runtime::signals::wait_readable;
 use nbs_store::text::printable;
 
 use crate::client::Team;
 use crate::failure::{Failure, INVALID, Outcome};
+use crate::output::{Form, Output};
 
 #[derive(Args)]
 pub struct Events {
@@ -72,19 +71,14 @@ impl Logs {
             );
             return Err(Failure::new(INVALID, error));
         }
-        let (log, mut plain) = (output_log(&dir), PlainText::default());
-        let (mut lines, offset) = match self.last {
-            Some(count) => last_lines(&log, count, &mut plain)?,
-            None => (String::new(), 0),
+        let (log, form) = (output_log(&dir), if self.raw { Form::Raw } else { Form::Plain });
+        let (mut lines, mut output) = match self.last {
+            Some(count) => Output::last_lines(log, count, form)?,
+            None => (Vec::new(), Output::at(log, 0, form)?),
         };
-        let (mut reader, mut buffer) = (log.reader(offset), vec![0; 64 << 10]);
         print_growing(&dir, self.follow, |out| {
-            out.write_all(std::mem::take(&mut lines).as_bytes())?;
-            while let count @ 1.. = reader.read(&mut buffer)? {
-                let output = &buffer[..count];
-                out.write_all(if self.raw { output } else { plain.convert(output).as_bytes() })?;
-            }
-            Ok(())
+            out.write_all(&std::mem::take(&mut lines))?;
+            output.copy_new(out)
         })
     }
 }
@@ -119,21 +113,5 @@ fn print_growing(
         let Some(changes) = &changes else { return Ok(ExitCode::SUCCESS) };
         wait_readable([Some(changes.as_fd())], None)?;
         changes.clear();
-    }
-}
-
-/// Reads ever further back until it has enough. Returns the lines and the offset after them.
-fn last_lines(log: &Log, count: usize, plain: &mut PlainText) -> io::Result<(String, u64)> {
-    let (end, mut reach) = (log.end()?, 16u64 << 10);
-    loop {
-        let (mut reader, mut output) = (log.clone().reader(end.saturating_sub(reach)), Vec::new());
-        reader.read_to_end(&mut output)?;
-        *plain = PlainText::default();
-        let lines: Vec<&str> = plain.convert(&output).split_inclusive('\n').collect();
-        // The first line may have been cut, so there must be one to spare.
-        if lines.len() > count || (output.len() as u64) < reach {
-            return Ok((lines[lines.len().saturating_sub(count)..].concat(), reader.offset()));
-        }
-        reach *= 4;
     }
 }

@@ -8,7 +8,7 @@ use nbs_actors::protocol::{AgentRequest, Explanation, Response, Verdict};
 use nbs_store::text::printable;
 
 use super::table;
-use crate::client::{Team, is_supervised};
+use crate::client::{Team, is_agent};
 use crate::failure::{Failure, Outcome};
 
 const SCREEN_LINES: usize = 20;
@@ -39,7 +39,7 @@ pub fn explain(team: &Team, agent: &str, json: bool) -> Outcome {
 }
 
 pub fn answer(team: &Team, agent: &str, verdict: Verdict) -> Outcome {
-    if is_supervised(&team.home) {
+    if is_agent(&team.home) {
         return Err(anyhow!("only the operator answers a request\nhelp: ask in the chat").into());
     }
     let Explanation { status, request, screen, .. } = ask(team, agent)?;

@@ -9,6 +9,7 @@ mod process;
 mod protocol;
 mod terminal;
 
+use std::fs::{File, TryLockError};
 use std::path::Path;
 
 pub use client::{Holder, Notices, Sweep};
@@ -23,6 +24,11 @@ use crate::log::Log;
 pub const MARKER: &str = "NBS_INCARNATION";
 
 const SOCKET: &str = "holder.sock";
+
+/// Whether the directory has a living holder. Unlike connecting, this does not disturb it.
+pub fn is_held(dir: &Path) -> bool {
+    File::open(dir).is_ok_and(|dir| matches!(dir.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
 
 /// Everything that the session's programs have written: the last 24 to 32 MiB.
 pub fn output_log(dir: &Path) -> Log {

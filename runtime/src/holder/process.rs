@@ -1,5 +1,6 @@
 //! The holder's event loop: one thread, no async runtime.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -25,6 +26,8 @@ const SLOWEST_CHECK: Duration = Duration::from_secs(30);
 
 struct Holder<'a> {
     site: &'a Site,
+    /// Locked, for [`super::is_held`].
+    _dir: File,
     listener: UnixListener,
     child_exits: Signals,
     daemon: Peer,
@@ -62,8 +65,11 @@ impl<'a> Holder<'a> {
         linux::adopt_orphans()?;
         nix::unistd::setsid()?;
         nix::unistd::fchdir(dir)?;
+        let dir = File::open(".")?;
+        dir.lock()?;
         Ok(Self {
             site,
+            _dir: dir,
             listener,
             child_exits: Signals::new(&[SIGCHLD])?,
             daemon: Peer::absent(),
@@ -173,8 +179,8 @@ impl<'a> Holder<'a> {
         }
         let terminal = self.spare.take().map_or_else(|| Terminal::open(self.size), Ok);
         let spawned = terminal.and_then(|new| Ok((new.spawn(&launch)?, new)));
-        self.status =
-            Status { incarnation, life: Life::Unborn, output: self.log.end()..self.log.end() };
+        let output = self.log.end()..self.log.end();
+        self.status = Status { incarnation, output, ..Status::default() };
         self.has_draft = false;
         match spawned {
             Ok((pid, terminal)) => {
@@ -207,6 +213,7 @@ impl<'a> Holder<'a> {
         };
         if matches!(life, Life::Ended(_)) {
             self.incarnation = None;
+            self.status.unread_input = self.terminal.as_mut().map_or(0, Terminal::discard_input);
             while self.relay() {}
         }
         if life != self.status.life {
@@ -227,6 +234,9 @@ impl<'a> Holder<'a> {
         let Some(terminal) = self.terminal.as_mut().filter(|_| self.incarnation.is_some()) else {
             return Typed::NotRunning;
         };
+        if input.if_lines_fit && terminal.would_cut(&input.bytes) {
+            return Typed::LineTooLong;
+        }
         if !terminal.write(&input.bytes) {
             return Typed::Backlog;
         }

@@ -81,6 +81,9 @@ pub struct Input {
     pub bytes: Vec<u8>,
     /// Type only if the log ends here: the screen that the sender checked is still current.
     pub if_log_ends_at: Option<u64>,
+    /// Type only if the terminal would cut no line short.
+    #[serde(default)]
+    pub if_lines_fit: bool,
     /// Whether a person's line is unfinished after this. Kept for the next daemon.
     pub leaves_draft: bool,
 }
@@ -91,6 +94,8 @@ pub enum Typed {
     ScreenChanged,
     /// The child has not read what it was given before.
     Backlog,
+    /// Only for an input that asks.
+    LineTooLong,
     NotRunning,
 }
 
@@ -100,6 +105,9 @@ pub struct Status {
     pub life: Life,
     /// This incarnation's part of the log, as of its last change of life.
     pub output: Range<u64>,
+    /// Once it has ended, the bytes that were typed and never read.
+    #[serde(default)]
+    pub unread_input: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -139,6 +147,18 @@ pub struct Environment(Arc<ByteBuf>);
 impl Life {
     pub fn is_alive(&self) -> bool {
         matches!(self, Self::Running { .. } | Self::Lingering { .. })
+    }
+}
+
+impl Ending {
+    /// As a shell gives it. One whose holder died was killed.
+    pub fn exit_code(&self) -> i32 {
+        match self {
+            Self::Code(code) => *code,
+            Self::Signal(number) => 128 + number,
+            Self::NotStarted(_) => 127,
+            Self::HolderDied => 128 + Signal::SIGKILL as i32,
+        }
     }
 }
 

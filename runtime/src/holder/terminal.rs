@@ -11,12 +11,15 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::PollFlags;
 use nix::unistd::Pid;
 use portable_pty::{MasterPty, PtySize, native_pty_system};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use super::protocol::{Launch, Size};
 use crate::linux;
 
 /// Input that a child has not read is kept up to this much.
 const MAX_BACKLOG: usize = 1 << 20;
+/// In canonical mode the kernel drops the rest of a line that is longer than this.
+const MAX_LINE: usize = 4095;
 
 pub struct Terminal {
     pty: Box<dyn MasterPty + Send>,
@@ -24,6 +27,7 @@ pub struct Terminal {
     tty: File,
     master: File,
     backlog: VecDeque<u8>,
+    has_had_input: bool,
 }
 
 impl Terminal {
@@ -40,7 +44,7 @@ impl Terminal {
         // If the child led the session, its exit would hang up on all that it had started, and a
         // program behind a wrapper script would get no time to shut down.
         linux::take_terminal(&tty)?;
-        Ok(Self { pty: pty.master, tty, master, backlog: VecDeque::new() })
+        Ok(Self { pty: pty.master, tty, master, backlog: VecDeque::new(), has_had_input: false })
     }
 
     /// portable-pty's own spawn hides a failed exec and swaps a missing directory for `$HOME`.
@@ -74,10 +78,37 @@ impl Terminal {
     pub fn write(&mut self, bytes: &[u8]) -> bool {
         let has_room = self.backlog.is_empty() || self.backlog.len() + bytes.len() <= MAX_BACKLOG;
         if has_room {
+            self.has_had_input = true;
             self.backlog.extend(bytes);
             self.flush();
         }
         has_room
+    }
+
+    pub fn would_cut(&self, bytes: &[u8]) -> bool {
+        let is_canonical =
+            || tcgetattr(&self.tty).is_ok_and(|now| now.local_modes.contains(LocalModes::ICANON));
+        bytes.split(|byte| b"\r\n".contains(byte)).any(|line| line.len() > MAX_LINE)
+            && is_canonical()
+    }
+
+    /// For when the child has gone. Says how much it had left unread.
+    pub fn discard_input(&mut self) -> u64 {
+        let queued = if self.has_had_input { self.drain().unwrap_or(0) } else { 0 };
+        (queued + std::mem::take(&mut self.backlog).len()) as u64
+    }
+
+    /// Reads what the kernel has queued for the child.
+    fn drain(&mut self) -> io::Result<usize> {
+        // In raw mode an unfinished line can be read, and a queued Ctrl-C signals nobody.
+        let mut modes = tcgetattr(&self.master)?;
+        modes.make_raw();
+        tcsetattr(&self.master, OptionalActions::Now, &modes)?;
+        linux::take_foreground(self.tty.as_fd())?;
+        fcntl(&self.tty, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let mut queued = Vec::new();
+        let _would_block = self.tty.read_to_end(&mut queued);
+        Ok(queued.len())
     }
 
     pub fn flush(&mut self) {

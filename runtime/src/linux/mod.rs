@@ -12,7 +12,7 @@ pub(crate) use inotify::{Notice, Notifier, WatchId};
 pub use process::raise_file_limit;
 pub(crate) use process::{
     Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
-    set_apart, set_name, take_terminal,
+    set_apart, set_name, take_foreground, take_terminal,
 };
 pub(crate) use procfs::{Held, await_exit, kill_marked, own_children, program_name};
 pub use procfs::{children_of, command_line, control_group, parent_of, running_file};

@@ -67,9 +67,7 @@ pub fn set_apart(command: &mut Command, apart: Apart) -> &mut Command {
             Apart::Session => _ = unistd::setsid()?,
             Apart::Foreground => {
                 unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
-                // Until it is in the foreground, asking to be would stop it.
-                SigSet::from(Signal::SIGTTOU).thread_block()?;
-                unistd::tcsetpgrp(rustix::stdio::stdin(), unistd::getpid())?;
+                take_foreground(rustix::stdio::stdin())?;
             }
         }
         for each in Signal::iterator() {
@@ -86,6 +84,13 @@ pub fn set_apart(command: &mut Command, apart: Apart) -> &mut Command {
     };
     // SAFETY: `prepare` makes system calls only; it neither allocates nor locks.
     unsafe { command.pre_exec(prepare) }
+}
+
+/// Puts the process group that we lead in the foreground of our terminal.
+pub fn take_foreground(tty: BorrowedFd) -> io::Result<()> {
+    // Until it is in the foreground, asking to be would stop it.
+    SigSet::from(Signal::SIGTTOU).thread_block()?;
+    Ok(unistd::tcsetpgrp(tty, unistd::getpid())?)
 }
 
 /// Makes this the controlling terminal of the session that we lead, in place of any other.

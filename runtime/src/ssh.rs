@@ -3,7 +3,7 @@
 //! The user's own configuration applies, connection sharing included, except that a host's key must
 //! be known and that nothing is ever asked.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::process::{Command, ExitStatus};
 use std::str::FromStr;
 
@@ -174,23 +174,22 @@ pub fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-/// A command line that sh, bash, zsh, fish and csh all read alike.
+/// An argument for `printf %b` that can stand between single quotes in any shell, or be typed.
 ///
-/// They disagree about `'`, `\`, `!` and control characters even between single quotes. So those
-/// travel in octal, and /bin/sh reads the real line.
-pub fn for_any_shell(words: &[impl AsRef<str>]) -> String {
-    let mut line = String::from(r#"exec /bin/sh -c 'eval "$(printf %b "$0")"' 'exec"#);
-    for word in words {
-        line.push(' ');
-        for c in quoted(word.as_ref()).chars() {
-            if c.is_ascii_control() || matches!(c, '\'' | '\\' | '!') {
-                let _ = write!(line, r"\0{:03o}", u32::from(c));
-            } else {
-                line.push(c);
-            }
-        }
-    }
-    line + "'"
+/// Even there, shells disagree about `\`, `!`, newlines and bytes that are not ASCII.
+pub fn escaped(text: &str) -> String {
+    let escape = |byte: u8| match byte {
+        b' '..=b'~' if !br"'\!".contains(&byte) => char::from(byte).into(),
+        _ => format!(r"\0{byte:03o}"),
+    };
+    text.bytes().map(escape).collect()
+}
+
+/// A command line that sh, bash, zsh, fish and csh all read alike, as /bin/sh reads the real one.
+fn for_any_shell(words: &[impl AsRef<str>]) -> String {
+    let line =
+        words.iter().fold("exec".into(), |line: String, word| line + " " + &quoted(word.as_ref()));
+    format!(r#"exec /bin/sh -c 'eval "$(printf %b "$0")"' '{}'"#, escaped(&line))
 }
 
 fn joined<'a>(first: &[&'a str], rest: &'a [impl AsRef<str>]) -> Vec<&'a str> {

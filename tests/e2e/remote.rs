@@ -5,6 +5,7 @@ mod claude;
 mod files;
 mod git;
 mod run;
+mod sessions;
 
 use std::fs;
 use std::path::PathBuf;

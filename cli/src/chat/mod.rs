@@ -22,6 +22,7 @@ use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 pub use post::post;
 use print::Format;
+pub use read::print_unread;
 pub use revise::{Edit, Repair};
 
 /// The exit code for a chat that is missing, or for `create`, already there.

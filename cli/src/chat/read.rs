@@ -127,6 +127,12 @@ impl Changes<'_> {
     }
 }
 
+/// As `read --unread` does, but any failure has exit code 1.
+pub fn print_unread(chat: &Chat, reader: &Handle) -> anyhow::Result<()> {
+    let query = Query::new(Start::Unread(reader.clone()));
+    deliver(chat, &query, Format { json: false }).map(drop).map_err(|e| anyhow!(e.message()))
+}
+
 fn deliver(chat: &Chat, query: &Query, format: Format) -> Result<Page, Failure> {
     let page = chat.read(query).map_err(failure)?;
     // A failed write leaves by here, so what was not delivered stays unread.

@@ -11,9 +11,9 @@ use nbs_runtime::signals::wait_readable;
 use nbs_runtime::ssh::{self, Ssh};
 use nbs_store::text::printable;
 
-use super::TIMED_OUT;
 use super::frame::{Marks, Stage};
 use crate::failure::{Failure, INVALID};
+use crate::ts::TIMED_OUT;
 
 const TETHER: &str = include_str!("tether.sh");
 /// How long the far side gets to end a script that has run out of time.

@@ -9,7 +9,7 @@ use clap::Parser;
 use nbs_runtime::ssh::{self, Host, Ssh};
 
 use super::call::{Call, not_started};
-use super::path::{MISSING, command, enter};
+use super::path::{MISSING, command, enter, not_entered};
 use super::show::Shown;
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::guest::variable;
@@ -115,7 +115,7 @@ fn nbs(ssh: Ssh, dir: &str, script: &str) -> Outcome {
     };
     match status.code().and_then(|code| u8::try_from(code).ok()) {
         Some(code @ (0 | 1 | INVALID)) => Ok(ExitCode::from(code)),
-        Some(MISSING) => Err(anyhow!("cannot enter {dir:?} on {host}\nhelp: check --root").into()),
+        Some(MISSING) => Err(not_entered(&host, dir, "--root").into()),
         _ => Err(anyhow!(ssh::explain(&host, status, &String::from_utf8_lossy(&stderr))).into()),
     }
 }

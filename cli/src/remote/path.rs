@@ -65,6 +65,10 @@ pub fn enter(dir: &str) -> String {
     }
 }
 
+pub fn not_entered(host: &Host, dir: &str, option: &str) -> anyhow::Error {
+    anyhow!("cannot enter {dir:?} on {host}\nhelp: check {option}")
+}
+
 /// The words as a shell command.
 pub fn command(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")

@@ -4,13 +4,12 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::anyhow;
 use clap::Parser;
 use clap::builder::NonEmptyStringValueParser;
 use nbs_runtime::ssh::{Host, Ssh, quoted};
 
 use super::call::Call;
-use super::path::enter;
+use super::path::{enter, not_entered};
 use super::show::Shown;
 use crate::failure::{Failure, Outcome};
 use crate::tools::Run;
@@ -54,7 +53,7 @@ impl Run for Once {
         let call = Call::new(&ssh, script).logged_in().timeout(Duration::from_secs(timeout.into()));
         let reply = call.run(&mut Shown::new())?;
         if reply.stderr.trim_end() == NO_DIRECTORY {
-            let error = anyhow!("cannot enter {dir:?} on {host}\nhelp: check --cwd");
+            let error = not_entered(&host, dir, "--cwd");
             return Err(Failure::new(Self::USAGE, error));
         }
         if reply.code != 0 {

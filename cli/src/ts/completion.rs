@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::note::Note;
 use super::session::Session;
-use super::shell::{Mark, Prompt, Shell};
+use super::shell::{Mark, Marks, Prompt, Shell};
 use super::wait::{Patience, Progress, Waited};
 use crate::failure::Failure;
 
@@ -60,13 +60,11 @@ enum Verdict {
 impl Session {
     /// Waits until the shell is done with all that was sent, unless that has been reported.
     pub fn wait_complete(&self, patience: Patience) -> Result<Waited<Completion>, Failure> {
-        let Some(nonce) = self.label().and_then(|label| label.nonce) else {
+        let before = self.ledger()?.value;
+        let Some(mut marks) = self.marks(before.sent_at.max(before.reported_at)) else {
             return self.wait(patience, || Ok(Progress::Pending));
         };
-        let before = self.ledger()?.value;
         let mut judge = Judge::new(before.lines_due, before.lines_reported);
-        let reader = self.log().reader(before.sent_at.max(before.reported_at));
-        let mut marks = Shell { nonce }.marks(reader);
         let waited = self.wait(patience, || {
             let now = Instant::now();
             for (mark, end) in marks.read_to(self.log().end()?)? {
@@ -88,6 +86,11 @@ impl Session {
             }
         }
         Ok(waited)
+    }
+
+    /// Its shell's marks from this offset on, if it is a shell that makes any.
+    pub fn marks(&self, offset: u64) -> Option<Marks> {
+        Some(Shell { nonce: self.label()?.nonce? }.marks(self.log().reader(offset)))
     }
 
     /// The log's end before the last `send` or `keys`.

@@ -28,7 +28,7 @@ use keys::Key;
 pub use local::{LocalRun, LocalSession};
 use read::Stripping;
 pub use session::{Plan, Session};
-pub use shell::{Shell, Startup};
+pub use shell::{Mark, Marks, Shell, Startup};
 pub use wait::{Patience, Progress, Waited};
 
 use crate::failure::{Failure, INVALID, Outcome};

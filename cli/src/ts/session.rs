@@ -65,8 +65,13 @@ impl Plan {
 
     /// An interactive bash on this machine.
     pub fn shell(startup: Startup) -> Self {
+        Self::shell_after(startup, "")
+    }
+
+    /// One that runs this script after its start-up files.
+    pub fn shell_after(startup: Startup, script: &str) -> Self {
         let shell = Shell::new();
-        let [program, args @ ..] = shell.command_line(startup);
+        let [program, args @ ..] = shell.command_line(startup, script);
         Self { command: "bash".into(), shell: Some(shell), ..Self::program(program, args.into()) }
     }
 

@@ -57,8 +57,9 @@ impl Shell {
         Self { nonce: Handle::random().to_string() }
     }
 
-    /// The program and arguments that start it. It needs no file where it runs.
-    pub fn command_line(&self, startup: Startup) -> [String; 5] {
+    /// The program and arguments that start it. It needs no file where it runs. The script `last`
+    /// runs just before the first prompt.
+    pub fn command_line(&self, startup: Startup, last: &str) -> [String; 5] {
         let users_own = match startup {
             Startup::Interactive => "[ ! -r ~/.bashrc ] || . ~/.bashrc",
             Startup::Login => {
@@ -67,7 +68,7 @@ impl Shell {
                  [ ! -r \"$__nbs_file\" ] || { . \"$__nbs_file\"; break; }; done"
             }
         };
-        let rcfile = format!("exec 3<&-\n{users_own}\n__nbs_nonce={}\n{SETUP}", self.nonce);
+        let rcfile = format!("exec 3<&-\n{users_own}\n__nbs_nonce={}\n{SETUP}{last}", self.nonce);
         ["bash", "-c", r#"exec bash --rcfile /dev/fd/3 -i 3<<<"$1""#, "bash", &rcfile]
             .map(Into::into)
     }

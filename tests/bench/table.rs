@@ -24,7 +24,10 @@ pub struct Series {
 pub enum Goal {
     AtMost(f64),
     HalfOf(&'static str),
+    ThirdOf(&'static str),
     Below(&'static str),
+    /// No more than a tenth above.
+    Near(&'static str),
 }
 
 impl Series {
@@ -54,6 +57,8 @@ impl Goal {
         match self {
             Self::AtMost(limit) => ours.median() <= limit,
             Self::HalfOf(name) => peer(name).is_some_and(|theirs| ours.median() <= theirs / 2.0),
+            Self::ThirdOf(name) => peer(name).is_some_and(|theirs| ours.median() <= theirs / 3.0),
+            Self::Near(name) => peer(name).is_some_and(|theirs| ours.median() <= theirs * 1.1),
             Self::Below(name) => peer(name).is_some_and(|theirs| ours.median() < theirs),
         }
     }
@@ -88,6 +93,8 @@ impl fmt::Display for Goal {
         match self {
             Self::AtMost(limit) => write!(f, "≤ {limit}"),
             Self::HalfOf(name) => write!(f, "≤ half of {name}"),
+            Self::ThirdOf(name) => write!(f, "≤ a third of {name}"),
+            Self::Near(name) => write!(f, "≤ {name} + 10%"),
             Self::Below(name) => write!(f, "< {name}"),
         }
     }

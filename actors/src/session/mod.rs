@@ -7,6 +7,7 @@ mod paint;
 mod plain;
 mod report;
 mod screen;
+mod skim;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -259,7 +260,12 @@ impl Session {
             if update_deadline.is_none() {
                 look(&follower.screen);
             }
-            self.link.send(&Command::Watch { offset });
+            let watch =
+                move |this: &mut Self, _: &mut _| _ = this.link.send(&Command::Watch { offset });
+            match follower.take_rest() {
+                Some(rest) => _ = ctx.run_later(rest, watch),
+                None => watch(self, ctx),
+            }
         }
         self.repaints.send_replace(());
         self.answer_queries(answers);

@@ -14,6 +14,9 @@ use super::session::Session;
 use crate::failure::Failure;
 use crate::output::{Form, Output};
 
+/// A flood is read in fewer, larger pieces, which leaves the processor to the program.
+const LOOK_INTERVAL: Duration = Duration::from_millis(1);
+
 /// What ends a wait early. By default nothing does.
 #[derive(Clone, Copy, Default)]
 pub struct Patience<'a> {
@@ -55,7 +58,7 @@ impl Session {
             .with_context(|| format!("cannot watch {}", self.dir().display()))?;
         loop {
             // Before the look, which then sees the last of the output.
-            let death = self.death();
+            let (death, looked_at) = (self.death(), Instant::now());
             let due = match (look()?, death) {
                 (Progress::Done(found), _) => return Ok(Waited::Got(found)),
                 (_, Some(death)) => return Ok(Waited::Ended(death)),
@@ -68,6 +71,7 @@ impl Session {
             if let [_, true] = wait_readable([Some(changes.as_fd()), interrupt], due)? {
                 return Ok(Waited::Interrupted);
             }
+            std::thread::sleep(LOOK_INTERVAL.saturating_sub(looked_at.elapsed()));
             changes.clear();
         }
     }

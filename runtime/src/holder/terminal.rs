@@ -100,11 +100,11 @@ impl Terminal {
 
     /// Reads what the kernel has queued for the child.
     fn drain(&mut self) -> io::Result<usize> {
+        linux::take_foreground(self.tty.as_fd())?;
         // In raw mode an unfinished line can be read, and a queued Ctrl-C signals nobody.
         let mut modes = tcgetattr(&self.master)?;
         modes.make_raw();
         tcsetattr(&self.master, OptionalActions::Now, &modes)?;
-        linux::take_foreground(self.tty.as_fd())?;
         fcntl(&self.tty, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let mut queued = Vec::new();
         let _would_block = self.tty.read_to_end(&mut queued);

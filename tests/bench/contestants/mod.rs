@@ -1,8 +1,8 @@
 //! The supervisors that are compared. To add one, write its file and list it in [`ALL`].
 
-mod nbs;
+pub mod nbs;
 mod runit;
-mod tmux;
+pub mod tmux;
 
 use std::process::Command;
 

@@ -51,7 +51,7 @@ impl Contestant for Nbs {
     }
 }
 
-fn nbs(fleet: &Fleet, args: &[&str]) -> Result<Command> {
+pub fn nbs(fleet: &Fleet, args: &[&str]) -> Result<Command> {
     let mut command = fleet.command(env!("CARGO_BIN_EXE_nbs"))?;
     command.args(args).env("NBS_HOME", fleet.dir().join("home"));
     Ok(command)

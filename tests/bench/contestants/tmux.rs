@@ -51,7 +51,7 @@ impl Contestant for Tmux {
     }
 }
 
-fn tmux(fleet: &Fleet, args: &[&str]) -> Result<Command> {
+pub fn tmux(fleet: &Fleet, args: &[&str]) -> Result<Command> {
     let mut command = fleet.command("tmux")?;
     command.arg("-S").arg(fleet.dir().join("tmux.socket")).args(args);
     Ok(command)

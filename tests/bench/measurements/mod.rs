@@ -8,6 +8,7 @@ mod idle;
 mod memory;
 mod recovery;
 mod send;
+mod sessions;
 mod status;
 mod up_down;
 
@@ -27,6 +28,7 @@ pub struct Measurement {
 pub const ALL: &[Measurement] = &[
     Measurement { name: "crash", run: crash::run },
     Measurement { name: "send", run: send::run },
+    Measurement { name: "sessions", run: sessions::run },
     Measurement { name: "bus", run: bus::run },
     Measurement { name: "chat", run: chat::run },
     Measurement { name: "status", run: || at_each_size(status::run) },

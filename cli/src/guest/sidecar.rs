@@ -89,6 +89,14 @@ impl Sidecar {
     fn find_team(&self) -> Result<Team, Failure> {
         let Self { handle, session, root, .. } = self;
         let project = Project::at(Some(root))?;
+        if session.parse().is_ok_and(|loose| project.home.session(&loose).path().exists()) {
+            return Err(anyhow!(
+                "session {session} belongs to no team, and only a team's agents have sidecars\n\
+                 help: `nbs-ts kill {session}`, then start the agent with `nbs-claude`, or with \
+                 `command` and `notify = true` in a team's spec"
+            )
+            .into());
+        }
         let id = project.teams_up().into_iter().find(|id| id.session_of(handle) == *session);
         let id = id.with_context(|| {
             format!(

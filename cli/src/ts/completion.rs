@@ -98,14 +98,16 @@ impl Session {
         Ok(self.ledger()?.value.sent_at)
     }
 
-    /// The ledger is written first, so a sender that dies leaves it counting too many.
+    /// The lines are counted first, and stay counted after a failure, as they may have been typed.
     pub(super) fn type_in(&self, bytes: &[u8], action: Action) -> Result<(), Failure> {
         let mut ledger = self.ledger()?;
         let before = ledger.value;
         let lines = bytes.iter().filter(|byte| LINE_ENDS.contains(byte)).count() as u64;
         let (lines_due, sent_at) = (before.lines_due + lines, self.log().end()?);
         ledger.save(Ledger { lines_due, sent_at, ..before })?;
-        self.act(action).map(drop).inspect_err(|_| drop(ledger.save(before)))
+        self.act(action)
+            .map(drop)
+            .inspect_err(|_| drop(ledger.save(Ledger { lines_due, ..before })))
     }
 
     fn ledger(&self) -> anyhow::Result<Note<Ledger>> {

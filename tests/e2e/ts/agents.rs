@@ -46,6 +46,14 @@ fn an_agents_size_lasts_through_a_visit() {
 }
 
 #[test]
+fn a_loose_session_gets_no_sidecar_but_is_told_how_to() {
+    let team = super::user();
+    let session = Session::create(&team, &["cat"]);
+    let args = ["nbs-sidecar", "--handle=a", "--root=.", "--session", &session.handle];
+    assert!(team.exits(&args, 1).contains("belongs to no team"));
+}
+
+#[test]
 fn a_persons_draft_is_not_submitted() {
     let team = TestTeam::start(&agent("a", "", READER));
     let mut terminal = Terminal::open(&team, NBS, &["team", "attach", "a"]);

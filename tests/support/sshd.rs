@@ -1,14 +1,15 @@
 //! Another machine: a real sshd on a loopback port, with keys, a home and a PATH of its own.
 //!
 //! We listen, and give each connection to an `sshd -i`. So no port is raced for, and the link can
-//! be cut.
+//! be cut. Unless it is root, sshd can give a terminal only where /dev/pts is mounted, as is usual,
+//! with the `tty` group.
 
 use std::ffi::OsString;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::{env, fs};
@@ -36,7 +37,8 @@ pub struct Sshd {
 #[derive(Default)]
 struct Link {
     is_cut: bool,
-    connections: Vec<(TcpStream, Child)>,
+    /// Each with a thread that lasts as long as its sshd.
+    connections: Vec<(TcpStream, JoinHandle<()>)>,
 }
 
 impl Sshd {
@@ -157,7 +159,14 @@ impl Link {
         let mut sshd = Command::new("/usr/sbin/sshd");
         sshd.arg("-i").arg("-f").arg(dir.join("sshd_config")).arg("-E").arg(dir.join("sshd.log"));
         let sshd = sshd.env_clear().stdin(end()).stdout(end()).spawn();
-        self.connections.push((socket, sshd.expect("openssh-server is not installed")));
+        let mut sshd = sshd.expect("openssh-server is not installed");
+        let ours = socket.try_clone().unwrap();
+        let reaper = thread::spawn(move || {
+            let _ = sshd.wait();
+            // Or our copy would keep the client waiting.
+            let _ = socket.shutdown(Shutdown::Both);
+        });
+        self.connections.push((ours, reaper));
     }
 }
 
@@ -167,8 +176,8 @@ impl Drop for Sshd {
         // This ends the porter's `accept`.
         rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both).unwrap();
         let _ = self.porter.take().map(JoinHandle::join);
-        for (_, sshd) in &mut self.link.lock().connections {
-            let _ = sshd.wait();
+        for (_, reaper) in self.link.lock().connections.drain(..) {
+            let _ = reaper.join();
         }
         while let left @ [_, ..] = &self.far_processes()[..] {
             Process::kill_together(left);

@@ -53,6 +53,12 @@ pub fn wait_readable<const N: usize>(
     wait_ready(sources.map(|source| Some((source?, PollFlags::POLLIN))), deadline)
 }
 
+/// Waits until `source` is readable. Says `false` as soon as `output` has no reader any more.
+pub fn wait_while_heard(source: BorrowedFd, output: BorrowedFd) -> io::Result<bool> {
+    let sources = [Some((source, PollFlags::POLLIN)), Some((output, PollFlags::empty()))];
+    wait_ready(sources, None).map(|[_, is_deserted]| !is_deserted)
+}
+
 pub(crate) fn wait_ready<const N: usize>(
     sources: [Option<(BorrowedFd, PollFlags)>; N],
     deadline: Option<Instant>,

@@ -1,13 +1,15 @@
 //! Teams with an agent on another machine, through a real sshd.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use nbs_actors::events::Event;
+use nbs_actors::home::TeamId;
 use nbs_actors::status::State;
 
 use crate::scripts::*;
-use crate::support::{NBS, Process, Sshd, Terminal, TestTeam, poll};
+use crate::support::{NBS, Process, Signal, Sshd, Terminal, TestTeam, poll};
 use crate::toy;
 
 /// Answers each message `ping N` with `pong N`.
@@ -41,6 +43,17 @@ impl Machines {
     fn cut(&self) {
         self.sshd.cut();
         self.near.wait_for_state("far", State::Unknown);
+    }
+
+    /// Waits for a process there with this word on its command line.
+    #[track_caller]
+    fn far_command(&self, word: &str) -> Process {
+        let is_it = |process: &Process| {
+            let line = fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
+            line.starts_with(b"nbs\0")
+                && line.split(|&byte| byte == 0).any(|it| it == word.as_bytes())
+        };
+        poll(|| self.sshd.far_processes().into_iter().find(is_it)).unwrap()
     }
 
     #[track_caller]
@@ -350,4 +363,87 @@ fn an_assistant_there_knows_its_team_and_keeps_its_conversation() {
     near.ok(&["team", "kick", "far", "--fresh"]);
     assert_ne!(near.agent("far").conversation.unwrap(), conversation);
     assert_eq!(texts(near, "Count"), ["Count the primes."]);
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn following_its_log_leaves_nothing_on_either_side() {
+    let machines = Machines::start(&agent("far", AFAR, IDLE));
+    let socket = machines.sshd.file("shared");
+    machines.sshd.configure(&format!("ControlMaster auto\nControlPath {}", socket.display()));
+    let mut terminal = Terminal::open(&machines.near, NBS, &["team", "logs", "far", "--follow"]);
+    terminal.wait_for("ready");
+    let (follower, is_shared) = (machines.far_command("--follow"), socket.exists());
+    terminal.press("\x03");
+    follower.wait_for_exit();
+    assert!(!is_shared);
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_new_connection_does_not_revive_one_that_has_failed() {
+    let machines = Machines::start(&agent("far", &format!("{AFAR}\nmax_restarts = 0"), IDLE));
+    let near = &machines.near;
+    near.process("far").kill();
+    near.wait_for_state("far", State::Failed);
+    machines.cut();
+    machines.sshd.restore();
+    assert_eq!(near.wait_until("far", |it| it.state != State::Unknown).state, State::Failed);
+    assert_eq!(machines.sshd.far.output("far").matches("ready").count(), 1);
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_kill_while_it_is_being_replaced_leaves_nothing() {
+    let machines = Machines::start(&agent("far", AFAR, STUBBORN));
+    let near = &machines.near;
+    machines.cut();
+    near.exits(&["team", "kill"], 1);
+    machines.sshd.restore();
+    let mut up = near.command(&["team", "up"]);
+    let mut up = up.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    machines.sshd.far.wait_for_output("far", "leaving");
+    near.ok(&["team", "kill"]);
+    up.wait().unwrap();
+    machines.assert_nothing_runs_there();
+    assert!(!machines.sshd.far.dir().is_up());
+}
+
+/// As when `ssh` rides on a shared connection that has gone silent, and so notices nothing.
+#[test]
+#[ignore = "needs sshd"]
+#[cfg(debug_assertions)]
+fn a_link_that_stands_but_does_not_answer_is_replaced() {
+    let machines = Machines::start(&agent("far", AFAR, ECHO));
+    let (near, pid) = (&machines.near, machines.near.pid("far"));
+    let (frozen, mut events) = (machines.far_command("link"), near.subscribe());
+    frozen.signal(Signal::STOP);
+    near.say("sam", "ping 0");
+    near.status();
+    near.advance_clock(Duration::from_secs(20));
+    events.wait_for(|event| event.to_string().contains("box does not answer"));
+    near.wait_for_chat("pong 0");
+    assert_eq!(near.pid("far"), pid);
+    frozen.kill();
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn two_in_one_directory_there_get_a_long_backlog_and_each_other_s_posts_once() {
+    let machines = Machines::start(&(agent("far", AFAR, ECHO) + &agent("twin", AFAR, IDLE)));
+    let (near, far) = (&machines.near, &machines.sshd.far);
+    let sam = "sam".parse().unwrap();
+    machines.cut();
+    let backlog = numbered(&"x".repeat(9000), 600);
+    backlog.iter().for_each(|text| _ = near.id().chat().send(&sam, text.as_bytes()).unwrap());
+    near.say("sam", "ping 0");
+    machines.sshd.restore();
+    for outpost in ["far", "twin"].map(|name| format!("{}.{name}", near.id().name)) {
+        let chat = TeamId { root: far.project.clone(), name: outpost }.chat();
+        let all =
+            || chat.since(0).unwrap().into_iter().map(|it| String::from_utf8(it.text).unwrap());
+        poll(|| all().find(|text| text == "pong 0")).unwrap();
+        assert!(all().filter(|text| text.starts_with('x')).eq(backlog.iter().cloned()));
+        assert_eq!(all().filter(|text| text == "pong 0").count(), 1);
+    }
 }

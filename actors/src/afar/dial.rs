@@ -45,6 +45,15 @@ enum Progress {
     Over,
 }
 
+/// The way to an outpost's machine.
+pub fn ssh_to(host: &Host) -> Ssh {
+    SSH_OPTIONS.into_iter().fold(Ssh::to(host), Ssh::option)
+}
+
+pub fn no_answer(host: &Host) -> String {
+    format!("{host} does not answer\nhelp: try `ssh {host}` by hand")
+}
+
 /// Dropping the stream hangs up.
 pub fn dial(
     opening: Opening,
@@ -101,8 +110,7 @@ pub async fn relay(
 impl Line {
     async fn open(opening: Opening, environment: &Environment) -> Result<Self, String> {
         let host = opening.place.host.clone();
-        let mut command =
-            SSH_OPTIONS.into_iter().fold(Ssh::to(&host), |ssh, it| ssh.option(it)).nbs(&["link"]);
+        let mut command = ssh_to(&host).nbs(&["link"]);
         command.env_clear().envs(environment.iter());
         let tunnel = Tunnel::open(command).map_err(|error| {
             format!("cannot run `ssh` to reach {host}: {error}\nhelp: install the OpenSSH client")
@@ -114,10 +122,7 @@ impl Line {
                 return Err(line.mismatch(&format!("has link protocol {other}, not {VERSION}")));
             }
             Ok(Err(cause)) => return Err(cause),
-            Err(_) => {
-                let host = line.host;
-                return Err(format!("{host} does not answer\nhelp: try `ssh {host}` by hand"));
-            }
+            Err(_) => return Err(no_answer(&line.host)),
         }
         Ok(line)
     }

@@ -1,5 +1,6 @@
 //! The link actor: it makes an outpost what the team wishes, and says how its agent is.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,10 +9,11 @@ use nbs_runtime::alarm::Alarm;
 use tokio::sync::{mpsc, oneshot};
 
 use super::contact::{Contact, Facts};
-use super::dial::{News, dial};
+use super::dial::{News, dial, no_answer};
 use super::post::Outgoing;
 use super::{Aim, Inbound, Opening, Orders, Outbound, Place, Purpose, Report};
 use crate::agent::{Reconsider, Stage, View, Wish};
+use crate::clock;
 use crate::events::{Entry, Event};
 use crate::protocol::Memory;
 use crate::session::{Process, Shelter, Subscribe};
@@ -21,6 +23,8 @@ use crate::team::{self, Commons, Member};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+/// Over the user's shared connection, `ssh` may never notice silence by itself.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(20);
 /// A link that is down for this long is worth telling the operator of.
 const OUTAGE_PATIENCE: Duration = Duration::from_mins(2);
 
@@ -46,6 +50,8 @@ pub(super) struct Line {
     pub news: SpawnHandle,
     is_open: bool,
     ordered: Option<Orders>,
+    /// When each `Received` that is still to come is due.
+    answers_due: VecDeque<Instant>,
     pub outgoing: Outgoing,
 }
 
@@ -95,7 +101,10 @@ impl Link {
         let Some(holder_pid) = self.session.as_ref().map(|session| session.holder_pid) else {
             return;
         };
-        let now = Instant::now();
+        let now = clock::now();
+        if self.answer_due().is_some_and(|due| due <= now) {
+            return self.lose(no_answer(&self.place.host), ctx);
+        }
         if std::mem::replace(&mut self.wish, self.member.wish()) != self.wish {
             self.contact.reconsider();
             self.outage = None;
@@ -113,7 +122,7 @@ impl Link {
             self.member.session.tell(Shelter(environment));
         }
         let retry_at = self.outage.filter(|_| self.line.is_none()).map(|outage| outage.retry_at);
-        self.alarm.set(retry_at, ctx, Self::step);
+        self.alarm.set(retry_at.or(self.answer_due()).map(clock::for_timer), ctx, Self::step);
 
         let facts = self.facts();
         let (incarnation, stage) = self.contact.stage(facts);
@@ -126,6 +135,10 @@ impl Link {
         }
     }
 
+    fn answer_due(&self) -> Option<Instant> {
+        self.line.as_ref()?.answers_due.front().copied()
+    }
+
     fn dial(&mut self, ctx: &mut Context<Self>) {
         let Some(environment) = self.commons.environment_of(&self.member) else { return };
 
@@ -134,12 +147,20 @@ impl Link {
         let opening =
             Opening { place: self.place.clone(), agent, purpose: Purpose::Govern { heard_until } };
         let (outbox, news) = dial(opening, environment);
-        let (news, outgoing) = (ctx.add_stream(news), Outgoing::Idle);
-        self.line = Some(Line { outbox, news, is_open: false, ordered: None, outgoing });
+        self.line = Some(Line {
+            outbox,
+            news: ctx.add_stream(news),
+            is_open: false,
+            ordered: None,
+            answers_due: VecDeque::new(),
+            outgoing: Outgoing::Idle,
+        });
     }
 
     fn drop_line(&mut self, ctx: &mut Context<Self>) {
-        self.line.take().into_iter().for_each(|line| _ = ctx.cancel_future(line.news));
+        if let Some(line) = self.line.take() {
+            ctx.cancel_future(line.news);
+        }
         self.refreshers.clear();
     }
 
@@ -151,7 +172,7 @@ impl Link {
 
     pub(super) fn lose(&mut self, cause: String, ctx: &mut Context<Self>) {
         self.drop_line(ctx);
-        let now = Instant::now();
+        let now = clock::now();
         let outage =
             self.outage.get_or_insert(Outage { since: now, retry_at: now, is_announced: false });
         let length = now - outage.since;
@@ -185,7 +206,7 @@ impl Link {
         if let Some(line) = self.line.as_mut().filter(|line| line.ordered.as_ref() != Some(&orders))
         {
             self.contact.orders += 1;
-            line.send(Outbound::Orders(self.contact.orders, Box::new(orders.clone())));
+            line.ask(Outbound::Orders(self.contact.orders, Box::new(orders.clone())));
             line.ordered = Some(orders);
         }
     }
@@ -279,6 +300,11 @@ impl Line {
     pub fn send(&self, message: Outbound) {
         let _ = self.outbox.send(message);
     }
+
+    fn ask(&mut self, message: Outbound) {
+        self.answers_due.push_back(clock::now() + ANSWER_PATIENCE);
+        self.send(message);
+    }
 }
 
 impl Actor for Link {
@@ -300,6 +326,12 @@ impl StreamHandler<News> for Link {
             News::Heard(Inbound::Event(entry)) => self.take_event(entry),
             News::Heard(Inbound::Mail(letters)) => self.store_mail(letters, ctx),
             News::Heard(Inbound::Stored) => self.mail_was_stored(ctx),
+            News::Heard(Inbound::Received) => {
+                if let Some(line) = &mut self.line {
+                    line.answers_due.pop_front();
+                }
+                self.step(ctx);
+            }
             News::Lost(cause) => self.lose(cause, ctx),
         }
     }
@@ -348,13 +380,14 @@ impl Handler<Encourage> for Link {
 impl Handler<Refresh> for Link {
     type Result = ResponseFuture<()>;
 
-    fn handle(&mut self, _: Refresh, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, _: Refresh, ctx: &mut Context<Self>) -> Self::Result {
         let (refresher, refreshed) = oneshot::channel();
-        if let Some(line) =
-            self.line.as_ref().filter(|_| self.contact.is_worth_asking(self.facts()))
+        if self.contact.is_worth_asking(self.facts())
+            && let Some(line) = &mut self.line
         {
-            line.send(Outbound::Refresh);
+            line.ask(Outbound::Refresh);
             self.refreshers.push(refresher);
+            self.step(ctx);
         }
         Box::pin(async { drop(refreshed.await) })
     }

@@ -14,7 +14,7 @@ use crate::spec::TeamSpec;
 use crate::status::{AgentStatus, Orphan};
 
 /// The first message from `nbs link`. It covers all the types here, the spec's among them.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Where an outpost is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,12 +43,12 @@ pub enum Purpose {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Outbound {
-    /// With a number for the reports on them.
+    /// With a number for the reports on them. Answered at once by `Received`.
     Orders(u64, Box<Orders>),
     /// Answered by `Stored`.
     Mail(Vec<Letter>),
     Stored,
-    /// Asks for a report.
+    /// Asks for a report. Answered at once by `Received`.
     Refresh,
     /// Someone who has done real work has written to the agent.
     Encourage,
@@ -60,6 +60,7 @@ pub enum Inbound {
     /// Answered by `Stored`.
     Mail(Vec<Letter>),
     Stored,
+    Received,
     Event(Entry),
 }
 

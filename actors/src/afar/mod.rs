@@ -12,5 +12,6 @@ mod messages;
 mod post;
 
 pub(crate) use dial::relay;
+pub use dial::ssh_to;
 pub(crate) use link::{Link, Refresh};
 pub use messages::*;

@@ -34,9 +34,16 @@ impl Teams {
                 let note = was_interrupted.then_some(Note::Restarted);
                 self.begin(&id, spec, (memory, note, paused), environment).await?;
             }
-            // Someone here took it down, and intent lasts.
-            Aim::Run { .. } if self.get(&id).is_err() => return Ok(()),
-            Aim::Run { .. } => drop(self.up(id.clone(), Arc::new(spec), environment).await?),
+            Aim::Run { .. } => {
+                // If someone here took it down, that intent lasts.
+                let Ok(commons) = self.get(&id) else { return Ok(()) };
+                let lacks_environment =
+                    commons.members().iter().any(|it| commons.environment_of(it).is_none());
+                // `up` also retries an agent that has failed, which a new connection must not.
+                if lacks_environment || *commons.spec() != spec {
+                    self.up(id.clone(), Arc::new(spec), environment).await?;
+                }
+            }
         }
         let commons = self.get(&id)?;
         if known.is_some_and(|known| known.lifts < wanted.lifts) {
@@ -69,11 +76,15 @@ impl Teams {
         (memory, note, paused): (Memory, Option<Note>, bool),
         environment: Environment,
     ) -> Result<(), Refusal> {
-        self.down(id, Manner::Graceful).await?;
+        // One turn for both halves: a halt that came between them would find nothing to stop.
         let (turn, name) = (self.take_turn(id).await, spec.agents[0].name.clone());
-        if self.get(id).is_ok() {
-            // The same orders came over two connections, and the other was first.
-            return Ok(());
+        if let Ok(old) = self.get(id) {
+            if old.spec().outpost == spec.outpost {
+                // The same orders came over two connections, and the other was first.
+                return Ok(());
+            }
+            old.stop_all(Manner::Graceful).await?;
+            self.close(&old).await?;
         }
         let commons = self.claim(id.clone(), Arc::new(spec))?;
         commons.record.edit(|record| record.paused = paused);

@@ -106,6 +106,7 @@ impl Governor {
     fn take(&mut self, message: Outbound) -> Result<(), Failure> {
         match message {
             Outbound::Orders(number, mut orders) => {
+                self.peer.send(&Inbound::Received)?;
                 self.settle_in(&mut orders)?;
                 // A halt does not wait for what is under way, which it may have to cut short.
                 self.obeying.take_if(|_| matches!(orders.aim, Aim::Halt { .. }));
@@ -120,7 +121,7 @@ impl Governor {
             }
             Outbound::Encourage => drop(self.team.ask_agent(&self.agent, AgentRequest::Encourage)),
             // Every message is followed by a report.
-            Outbound::Refresh => {}
+            Outbound::Refresh => self.peer.send(&Inbound::Received)?,
         }
         Ok(())
     }

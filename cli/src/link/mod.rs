@@ -12,11 +12,11 @@ use std::process::{ExitCode, Stdio};
 
 use anyhow::{Context, anyhow};
 use clap::Parser;
-use nbs_actors::afar::{Opening, Place, Purpose, VERSION};
+use nbs_actors::afar::{Opening, Place, Purpose, VERSION, ssh_to};
 use nbs_actors::home::{Home, TeamId};
 use nbs_actors::protocol::{AgentRequest, Keyboard, Refusal, Response};
 use nbs_runtime::signals::wait_readable;
-use nbs_runtime::ssh::{self, Ssh};
+use nbs_runtime::ssh;
 
 use crate::client::{Team, known_root};
 use crate::failure::Outcome;
@@ -59,15 +59,11 @@ pub fn run_at(place: &Place, words: impl Iterator<Item = String>) -> Outcome {
     let selector =
         ["team".into(), format!("--root={}", root.display()), format!("--team={}", place.team)];
     let mut command =
-        Ssh::to(&place.host).nbs(&selector.into_iter().chain(words).collect::<Vec<_>>());
+        ssh_to(&place.host).nbs(&selector.into_iter().chain(words).collect::<Vec<_>>());
     let done = command.stdout(Stdio::inherit()).output().context("cannot run `ssh`")?;
     if !done.status.success() {
-        return Err(anyhow!(ssh::explain(
-            &place.host,
-            done.status,
-            &String::from_utf8_lossy(&done.stderr)
-        ))
-        .into());
+        let stderr = String::from_utf8_lossy(&done.stderr);
+        return Err(anyhow!(ssh::explain(&place.host, done.status, &stderr)).into());
     }
     Ok(ExitCode::SUCCESS)
 }

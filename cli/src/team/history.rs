@@ -11,7 +11,7 @@ use nbs_actors::afar::Place;
 use nbs_actors::events::{self, Entry};
 use nbs_runtime::holder::output_log;
 use nbs_runtime::linux::DirWatch;
-use nbs_runtime::signals::wait_readable;
+use nbs_runtime::signals::wait_while_heard;
 use nbs_store::text::printable;
 
 use crate::client::Team;
@@ -81,9 +81,7 @@ impl Logs {
             output.copy_new(out)
         })
     }
-}
 
-impl Logs {
     fn run_at(self, place: &Place) -> Outcome {
         let flags = [
             self.follow.then(|| "--follow".into()),
@@ -111,7 +109,10 @@ fn print_growing(
         print(&mut out)?;
         out.flush()?;
         let Some(changes) = &changes else { return Ok(ExitCode::SUCCESS) };
-        wait_readable([Some(changes.as_fd())], None)?;
+        // Through `ssh`, no signal says that the reader has left.
+        if !wait_while_heard(changes.as_fd(), io::stdout().as_fd())? {
+            return Ok(ExitCode::SUCCESS);
+        }
         changes.clear();
     }
 }

@@ -14,7 +14,7 @@ use super::{Chat, Edition, Handle, Query, Result, Start, check_text};
 
 /// A parcel takes no further letter once it is this large.
 const PARCEL_BYTES: usize = 4 << 20;
-/// Fewer than a chat keeps out of its archive, where postmarks are not looked for.
+/// Each letter is synced by itself, and meanwhile the link does nothing else.
 const PARCEL_LETTERS: usize = 500;
 
 /// One chat's end of a link.
@@ -94,9 +94,10 @@ impl Mirror {
         self.sign_off(&Waybill { edition: self.chat.edition()?, end: self.chat.end()? })
     }
 
+    /// A long outage may have left it in an archive.
     fn last_postmark(&self) -> Result<Option<String>> {
         let (snapshot, mut last) = (Snapshot::take(&self.chat.resolve()?)?, None);
-        snapshot.walk_back(snapshot.numbers.start, |_, line| match line {
+        snapshot.walk_back(0, |_, line| match line {
             Line::Message(message) if self.has_brought(&message) => {
                 last = message.postmark;
                 ControlFlow::Break(())

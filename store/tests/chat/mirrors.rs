@@ -37,6 +37,19 @@ fn a_long_backlog_crosses_in_order_through_archiving() {
     assert!(!deliver(&ends[1], &ends[0]));
 }
 
+#[test]
+fn a_parcel_whose_receipt_was_lost_is_known_again_once_it_is_archived() {
+    let (near, far) = (Fixture::new(), Fixture::new());
+    let [near, far] = [end_of(&near, handle("far")), end_of(&far, Handle::link())];
+    far.chat.send(&handle("far"), b"done").unwrap();
+    near.unpack(&far.pack().unwrap().unwrap().0).unwrap();
+    while near.chat.numbers().unwrap().start == 0 {
+        near.chat.send(&handle("sam"), b"meanwhile").unwrap();
+    }
+    assert!(deliver(&far, &near));
+    assert_eq!(count_by(&near, "far"), 1);
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

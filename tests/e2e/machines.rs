@@ -447,3 +447,22 @@ fn two_in_one_directory_there_get_a_long_backlog_and_each_other_s_posts_once() {
         assert_eq!(all().filter(|text| text == "pong 0").count(), 1);
     }
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_parcel_that_the_old_link_is_still_storing_is_not_stored_twice() {
+    let machines = Machines::start(&agent("far", AFAR, IDLE));
+    let (near, far) = (&machines.near, &machines.sshd.far);
+    let (sam, backlog) = ("sam".parse().unwrap(), numbered(&"x".repeat(4000), 500));
+    let first = machines.far_command("link");
+    machines.cut();
+    first.wait_for_exit();
+    backlog.iter().for_each(|text| _ = near.id().chat().send(&sam, text.as_bytes()).unwrap());
+    machines.sshd.restore();
+    poll(|| (far.id().chat().end().unwrap() > 0).then_some(())).unwrap();
+    machines.sshd.cut();
+    machines.sshd.restore();
+    near.say("sam", "the end");
+    poll(|| texts(far, "the end").pop()).unwrap();
+    assert!(texts(far, "x") == backlog);
+}

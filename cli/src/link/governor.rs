@@ -21,7 +21,8 @@ use super::{Peer, from_home};
 use crate::client::{self, Team};
 use crate::failure::Failure;
 
-/// It names the newest link, so that one whose connection died unnoticed can leave.
+/// It names the newest link, so that one whose connection died unnoticed can leave. It is
+/// locked while mail is stored.
 const CLAIM: &str = "link";
 
 pub struct Governor {
@@ -113,8 +114,13 @@ impl Governor {
                 self.orders = Some((number, *orders));
             }
             Outbound::Mail(letters) => {
-                self.mirror.unpack(&letters)?;
-                self.peer.send(&Inbound::Stored)?;
+                // The link before us may still be storing the same letters.
+                let claim = fs::File::open(self.team.dir().path().join(CLAIM))?;
+                claim.lock()?;
+                if !self.is_superseded()? {
+                    self.mirror.unpack(&letters)?;
+                    self.peer.send(&Inbound::Stored)?;
+                }
             }
             Outbound::Stored => {
                 self.in_transit.take().map_or(Ok(()), |waybill| self.mirror.sign_off(&waybill))?

@@ -49,7 +49,9 @@ pub struct Command {
     verb: Verb,
 }
 
+// Building every verb's parser would be a good part of the time of a `send`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Verb {
     /// Start a session, and print its handle
     Create(Create),

@@ -1,13 +1,14 @@
 //! A loose session beside a tmux pane, both of 200 by 50.
 
-use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use nbs_actors::home::Home;
 use nbs_actors::loose::Handle;
 use nbs_runtime::holder::output_log;
+use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 use super::{interleave, milliseconds, turns};
 use crate::contestants::{nbs, tmux};
@@ -39,7 +40,7 @@ fn measure(fleets: &mut [Fleet]) -> Result<Vec<Row>> {
     for fleet in fleets.iter() {
         fs::write(fleet.dir().join("flood"), line.repeat(FLOOD_BYTES / line.len()))?;
     }
-    let flood = interleave(fleets, FLOODS, |fleet| {
+    let mut flood = interleave(fleets, FLOODS, |fleet| {
         open(fleet, &format!("read _; cat flood; echo END; exec {PROBE}"))?;
         let started = probe::now();
         output(&mut send(fleet)?)?;
@@ -50,6 +51,9 @@ fn measure(fleets: &mut [Fleet]) -> Result<Vec<Row>> {
         let time = milliseconds(probe::now() - started);
         close(fleet).map(|()| time)
     })?;
+
+    let floor = (0..FLOODS).map(|_| drain(&fleets[0])).collect::<Result<_>>()?;
+    flood.push(Series::new("a terminal that is only drained", floor));
 
     for fleet in fleets.iter() {
         let opened = probe::now();
@@ -75,6 +79,19 @@ fn measure(fleets: &mut [Fleet]) -> Result<Vec<Row>> {
         row("`nbs-ts screen`, ms", screens, Goal::HalfOf("tmux")),
         row("`nbs-ts read --last=50` after 1 GB, ms", read_last(&fleets[0])?, Goal::Near("10 kB")),
     ])
+}
+
+/// The floor: what the kernel takes to pass the flood through a terminal, with no log or screen.
+fn drain(fleet: &Fleet) -> Result<f64> {
+    let pty = native_pty_system().openpty(PtySize::default())?;
+    let mut cat = CommandBuilder::new("cat");
+    cat.arg(fleet.dir().join("flood"));
+    let start = Instant::now();
+    let mut child = pty.slave.spawn_command(cat)?;
+    drop(pty.slave);
+    let drained = io::copy(&mut pty.master.try_clone_reader()?, &mut io::sink())?;
+    ensure!(child.wait()?.success() && drained >= FLOOD_BYTES as u64, "cat failed");
+    Ok(milliseconds(start.elapsed()))
 }
 
 fn read_last(fleet: &Fleet) -> Result<Vec<Series>> {

@@ -466,3 +466,24 @@ fn a_parcel_that_the_old_link_is_still_storing_is_not_stored_twice() {
     poll(|| texts(far, "the end").pop()).unwrap();
     assert!(texts(far, "x") == backlog);
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_session_and_log_tools_reach_it() {
+    let typist =
+        format!("until [ -e go ]; do sleep 0.05; done; nbs-ts send nbs-far-live no; {IDLE}");
+    let machines = Machines::start(&(agent("far", AFAR, ECHO) + &agent("here", "", &typist)));
+    let (near, handle) = (&machines.near, machines.near.agent("far").session);
+    near.ok(&["ts", "send", &handle, "-it's $(text)"]);
+    near.ok(&["nbs-ts", "wait-pattern", "--timeout=20", "nbs-far-live", "got: -it's $(text)"]);
+    assert_has(&near.ok(&["ts", "screen", &handle]), &["got: -it's"]);
+    assert_has(&near.ok(&["ts", "read", &handle, "--last=1", "--strip"]), &["got: -it's"]);
+    assert_has(
+        &near.exits(&["ts", "wait-pattern", &handle, "never", "--timeout=0"], 3),
+        &["did not appear"],
+    );
+    assert_eq!(near.ok(&["ts", "status", &handle]), "alive\n");
+    assert_has(&near.ok(&["nbs-ts-grep", "^got", "live", "--all"]), &["far:3:got: -it's"]);
+    near.write("go", "");
+    near.wait_for_output("here", "may not type");
+}

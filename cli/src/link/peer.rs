@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use nbs_runtime::wire::{self, Inbox};
 use serde::Serialize;
@@ -12,23 +12,13 @@ pub struct Peer {
     inbox: Inbox,
     /// A thread writes these, so that a stalled connection cannot keep us from reading.
     frames: mpsc::Sender<Vec<u8>>,
-    writer: JoinHandle<io::Result<()>>,
 }
 
 impl Peer {
     pub fn new() -> Self {
         let (frames, queue) = mpsc::channel::<Vec<u8>>();
-        let writer = thread::spawn(|| {
-            let mut out = io::stdout().lock();
-            queue.into_iter().try_for_each(|frame| out.write_all(&frame).and_then(|()| out.flush()))
-        });
-        Self { inbox: Inbox::default(), frames, writer }
-    }
-
-    /// Returns once all that was sent has been written.
-    pub fn finish(self) {
-        drop(self.frames);
-        let _ = self.writer.join();
+        thread::spawn(|| queue.into_iter().try_for_each(|frame| write(&frame)));
+        Self { inbox: Inbox::default(), frames }
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
@@ -39,6 +29,11 @@ impl Peer {
         self.frames.send(wire::encode(message)?).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
+    /// For a stream that is better slowed down than queued. It does not mix with [`send`](Self::send).
+    pub fn send_in_step(&self, message: &impl Serialize) -> io::Result<()> {
+        write(&wire::encode(message)?)
+    }
+
     /// Says whether the connection still stands.
     pub fn fill(&mut self) -> bool {
         self.inbox.fill(Unbuffered).is_ok()
@@ -47,6 +42,11 @@ impl Peer {
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
         self.inbox.take()
     }
+}
+
+fn write(frame: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(frame).and_then(|()| out.flush())
 }
 
 /// Standard input. What its buffer held, no wait on the descriptor would see.

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, anyhow};
+use nbs_actors::afar::Place;
 use nbs_actors::home::{Home, TeamId};
 use nbs_runtime::holder::output_log;
 use nbs_runtime::log::Log;
@@ -13,16 +14,20 @@ use nbs_store::file::if_present;
 use super::lines::Lines;
 use crate::client::{Selector, Team, prefer};
 use crate::failure::{Failure, INVALID};
+use crate::link::visit;
 
 pub struct Source {
     pub agent: String,
     log: Log,
+    /// Where the log really is, if not here.
+    place: Option<Place>,
 }
 
 impl Source {
     /// That of this agent, or else of all that have run in the team, by name.
     pub fn find(tag: &str, agent: Option<&str>) -> Result<Vec<Self>, Failure> {
         let team = find_team(tag)?.dir();
+        let spec = team.last_spec();
         let mut names = Vec::new();
         for entry in if_present(fs::read_dir(team.agents()))?.into_iter().flatten() {
             names.extend(entry?.file_name().into_string());
@@ -38,7 +43,12 @@ impl Source {
             }
             None => {}
         }
-        let source = |agent: String| Self { log: output_log(&team.agent(&agent)), agent };
+        let source = |agent: String| {
+            let place = spec.as_ref().and_then(|spec| {
+                spec.agents.iter().find(|it| it.name == agent)?.place_in(&spec.name)
+            });
+            Self { log: output_log(&team.agent(&agent)), agent, place }
+        };
         Ok(names.into_iter().map(source).collect())
     }
 
@@ -49,14 +59,11 @@ impl Source {
         mut each: impl FnMut(u64, &str) -> io::Result<()>,
     ) -> Result<u64, Failure> {
         let failure = || format!("cannot read the log in {}", self.log.dir.display());
-        let start = self.log.segments().with_context(failure)?.first().copied().unwrap_or(0);
-        if start > 0 {
-            let note = "has been rotated; line 1 is the oldest that is kept";
-            writeln!(io::stderr(), "note: the log of `{}` {note}", self.agent)?;
-        }
-        // Only what is there now, as an agent can write faster than we read.
-        let length = self.log.end().with_context(failure)?.saturating_sub(start);
-        let (mut lines, mut number) = (Lines::new(self.log.clone().reader(start).take(length)), 0);
+        let output: Box<dyn Read> = match &self.place {
+            Some(place) => Box::new(io::Cursor::new(visit::fetch_log(place, &self.agent)?)),
+            None => Box::new(self.open().with_context(failure)?),
+        };
+        let (mut lines, mut number) = (Lines::new(output), 0);
         while number < *range.end()
             && let Some(line) = lines.next_line().with_context(failure)?
         {
@@ -66,6 +73,16 @@ impl Source {
             }
         }
         Ok(number)
+    }
+
+    fn open(&self) -> io::Result<impl Read> {
+        let start = self.log.segments()?.first().copied().unwrap_or(0);
+        if start > 0 {
+            let note = "has been rotated; line 1 is the oldest that is kept";
+            writeln!(io::stderr(), "note: the log of `{}` {note}", self.agent)?;
+        }
+        // Only what is there now, as an agent can write faster than we read.
+        Ok(self.log.clone().reader(start).take(self.log.end()?.saturating_sub(start)))
     }
 }
 

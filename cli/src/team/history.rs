@@ -88,8 +88,10 @@ impl Logs {
             self.raw.then(|| "--raw".into()),
             self.last.map(|count| format!("--last={count}")),
         ];
-        let words = ["logs".into(), self.agent].into_iter().chain(flags.into_iter().flatten());
-        crate::link::run_at(place, words)
+        crate::link::visit::print_logs(
+            place,
+            [self.agent].into_iter().chain(flags.into_iter().flatten()),
+        )
     }
 }
 

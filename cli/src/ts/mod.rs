@@ -1,5 +1,6 @@
 //! `nbs-ts`: terminal sessions. Other tools build on [`Plan`] and [`Session`].
 
+mod afar;
 mod catalogue;
 mod completion;
 mod keys;
@@ -166,6 +167,9 @@ struct Wait {
 impl Run for Command {
     fn run(self) -> Outcome {
         let (home, mut out) = (Home::from_environment()?, io::stdout());
+        if let Some(outcome) = afar::run_there(&home, &self.verb) {
+            return outcome;
+        }
         let open = |handle: &str| Session::resolve(&home, handle);
         match self.verb {
             Verb::Create(create) => writeln!(out, "{}", create.plan()?.create(&home)?.handle)?,

@@ -15,6 +15,9 @@ use tokio::net::UnixStream;
 use crate::linux::{self, Apart};
 use crate::wire::{self, Inbox};
 
+/// The child prints this before its first message, as a far shell's start-up files may print too.
+/// Its first byte is not repeated in it.
+pub const START: &str = "\x02nbs\n";
 /// How long a child that has closed its output has to say why.
 const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(2);
 const LAST_WORDS_BYTES: usize = 4 << 10;
@@ -25,6 +28,8 @@ pub struct Tunnel {
     /// Set once it is reaped, after which its number is no longer ours to signal.
     status: Option<ExitStatus>,
     stream: UnixStream,
+    /// How much of [`START`] has come.
+    started: usize,
     inbox: Inbox,
     stderr: UnixStream,
     last_words: Vec<u8>,
@@ -49,6 +54,7 @@ impl Tunnel {
             child,
             status: None,
             stream,
+            started: 0,
             inbox: Inbox::default(),
             stderr,
             last_words: vec![],
@@ -65,11 +71,11 @@ impl Tunnel {
 
     /// Loses nothing if it is cancelled.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Collapse> {
-        let Self { stream, inbox, stderr, last_words, .. } = self;
+        let Self { stream, started, inbox, stderr, last_words, .. } = self;
         let received = tokio::select! {
             biased;
-            received = inbox.receive_async(stream) => received,
-            () = overhear(stderr, last_words) => inbox.receive_async(stream).await,
+            received = next(stream, started, inbox) => received,
+            () = overhear(stderr, last_words) => next(stream, started, inbox).await,
         };
         match received {
             Ok(message) => Ok(message),
@@ -97,6 +103,20 @@ impl Drop for Tunnel {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+async fn next<T: DeserializeOwned>(
+    stream: &mut UnixStream,
+    started: &mut usize,
+    inbox: &mut Inbox,
+) -> io::Result<T> {
+    while let Some(&expected) = START.as_bytes().get(*started) {
+        *started = match stream.read_u8().await? {
+            byte if byte == expected => *started + 1,
+            byte => usize::from(byte == START.as_bytes()[0]),
+        };
+    }
+    inbox.receive_async(stream).await
 }
 
 /// Keeps the last of what is said, until there is no more.

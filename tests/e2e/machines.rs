@@ -122,6 +122,33 @@ fn status_chat_logs_kick_attach_and_down_work_as_for_a_local_agent() {
 
 #[test]
 #[ignore = "needs sshd"]
+fn what_the_far_shell_prints_is_in_neither_the_link_nor_the_log() {
+    let machines = Machines::new(Sshd::start());
+    let noise = r"echo noise; printf '\0\377\2nb\2'; echo noise >&2";
+    fs::write(machines.sshd.far_user().join(".bashrc"), noise).unwrap();
+    machines.near.up(&agent("far", AFAR, IDLE));
+    machines.sshd.far.wait_for_output("far", "ready");
+    assert_eq!(machines.near.ok(&["team", "logs", "far"]), machines.sshd.far.output("far"));
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn its_log_is_searched_with_the_others() {
+    let machines = Machines::start(&(idle(&["here"]) + &agent("far", AFAR, ECHO)));
+    let (near, tag) = (&machines.near, &machines.near.status().team);
+    near.wait_for_output("here", "ready");
+    machines.sshd.far.wait_for_output("far", "ready in");
+    let grep = ["nbs-ts-grep", "ready", tag, "--all"];
+    assert_has(&near.ok(&grep), &["far:1:ready in", "here:1:ready"]);
+    assert_has(&near.ok(&["nbs-ts-query", tag, "far", "--from=1", "--to=1"]), &["ready in"]);
+
+    machines.cut();
+    assert_has(&near.ok(&grep), &["here:1:ready"]);
+    assert_has(&near.exits(&["nbs-ts-grep", "ready", tag, "far"], 1), &["cannot reach box"]);
+}
+
+#[test]
+#[ignore = "needs sshd"]
 fn through_a_cut_link_it_runs_on_and_no_mail_is_lost_or_repeated() {
     let machines = Machines::start(&agent("far", AFAR, ECHO));
     let (near, far) = (&machines.near, &machines.sshd.far);

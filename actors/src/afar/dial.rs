@@ -6,7 +6,7 @@ use futures_util::stream::{Stream, unfold};
 use nbs_runtime::control::Caller;
 use nbs_runtime::holder::Environment;
 use nbs_runtime::ssh::{self, Host, Ssh};
-use nbs_runtime::tunnel::{Collapse, Tunnel};
+use nbs_runtime::tunnel::{Collapse, START, Tunnel};
 use nbs_store::text::printable;
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
@@ -110,7 +110,8 @@ pub async fn relay(
 impl Line {
     async fn open(opening: Opening, environment: &Environment) -> Result<Self, String> {
         let host = opening.place.host.clone();
-        let mut command = ssh_to(&host).nbs(&["link"]);
+        let words = ["/bin/sh", "-c", r#"printf %s "$0"; exec nbs link"#, START];
+        let mut command = ssh_to(&host).logged_in(&words);
         command.env_clear().envs(environment.iter());
         let tunnel = Tunnel::open(command).map_err(|error| {
             format!("cannot run `ssh` to reach {host}: {error}\nhelp: install the OpenSSH client")

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::process::{Command, ExitCode, Output, Stdio};
+use std::process::{ExitStatus, Output, Stdio};
 
 use anyhow::{Context, anyhow};
 use nbs_actors::afar::{Place, ssh_to};
@@ -10,41 +10,42 @@ use nbs_runtime::ssh;
 use nbs_store::text::printable;
 
 use crate::failure::{Failure, Outcome};
+use crate::remote::{Call, Reply, command};
 
 /// Prints what `nbs-team logs` does there, with these arguments.
 pub fn print_logs(place: &Place, arguments: impl IntoIterator<Item = String>) -> Outcome {
-    pass_through(place, logs(place, arguments))
+    pass_through(place, &logs(place, arguments))
 }
 
 /// The whole of the agent's log, which is bounded.
 pub fn fetch_log(place: &Place, agent: &str) -> Result<Vec<u8>, Failure> {
-    let Output { status, stdout, stderr } =
-        logs(place, [agent.into(), "--raw".into()]).output().context(NO_SSH)?;
-    if !status.success() {
-        return Err(
-            anyhow!(ssh::explain(&place.host, status, &String::from_utf8_lossy(&stderr))).into()
-        );
+    let mut log = Vec::new();
+    let reply = nbs(place, &logs(place, [agent.into(), "--raw".into()]), &mut log)?;
+    if reply.code != 0 {
+        return Err(explained(place, reply.status(), &reply.stderr));
     }
-    Ok(stdout)
+    Ok(log)
 }
 
 /// Runs `nbs-ts` there, with the handle that the agent's session has there.
 pub fn run_ts(place: &Place, agent: &str, verb: &str, arguments: Vec<String>) -> Outcome {
     let root = place.root.to_string_lossy();
     let words = ["link", "--ts", &root, &place.team, agent, verb].map(String::from);
-    let (ssh, words) = (ssh_to(&place.host), [words.into(), arguments].concat());
+    let words = [words.into(), arguments].concat();
     // What is safe to print depends on whether it goes to a terminal.
-    let mut command =
-        if io::stdout().is_terminal() { ssh.with_terminal() } else { ssh }.nbs(&words);
-    if io::stdout().is_terminal() {
-        command.stdin(Stdio::inherit());
+    if !io::stdout().is_terminal() {
+        return pass_through(place, &words);
     }
-    pass_through(place, command)
+    let mut ssh = ssh_to(&place.host).with_terminal().nbs(&words);
+    let Output { status, stderr, .. } = ssh
+        .stdin(Stdio::inherit())
+        .stdout(Stdio::inherit())
+        .output()
+        .context("cannot run `ssh`")?;
+    outcome(place, status, &printable(&stderr))
 }
 
-const NO_SSH: &str = "cannot run `ssh`";
-
-fn logs(place: &Place, arguments: impl IntoIterator<Item = String>) -> Command {
+fn logs(place: &Place, arguments: impl IntoIterator<Item = String>) -> Vec<String> {
     // A login starts in the home directory.
     let root = Path::new(".").join(place.root.strip_prefix("~").unwrap_or(&place.root));
     let words = [
@@ -53,21 +54,30 @@ fn logs(place: &Place, arguments: impl IntoIterator<Item = String>) -> Command {
         format!("--team={}", place.team),
         "logs".into(),
     ];
-    ssh_to(&place.host).nbs(&words.into_iter().chain(arguments).collect::<Vec<_>>())
+    words.into_iter().chain(arguments).collect()
 }
 
-fn pass_through(place: &Place, mut command: Command) -> Outcome {
-    let Output { status, stderr, .. } =
-        command.stdout(Stdio::inherit()).output().context(NO_SSH)?;
+fn nbs(place: &Place, words: &[String], output: &mut impl Write) -> Result<Reply, Failure> {
+    Call::new(&ssh_to(&place.host), format!("exec nbs {}", command(words))).logged_in().run(output)
+}
+
+fn pass_through(place: &Place, words: &[String]) -> Outcome {
+    let reply = nbs(place, words, &mut io::stdout())?;
+    outcome(place, reply.status(), &reply.stderr)
+}
+
+fn outcome(place: &Place, status: ExitStatus, stderr: &str) -> Outcome {
     match status.code() {
-        Some(ssh::FAILED | ssh::NOT_FOUND) | None => {
-            Err(anyhow!(ssh::explain(&place.host, status, &String::from_utf8_lossy(&stderr)))
-                .into())
-        }
-        Some(0) => Ok(ExitCode::SUCCESS),
+        Some(ssh::FAILED | ssh::NOT_FOUND) | None => Err(explained(place, status, stderr)),
         Some(code) => {
-            write!(io::stderr(), "{}", printable(&stderr))?;
+            if code != 0 {
+                write!(io::stderr(), "{stderr}")?;
+            }
             Ok((code as u8).into())
         }
     }
+}
+
+fn explained(place: &Place, status: ExitStatus, stderr: &str) -> Failure {
+    anyhow!(ssh::explain(&place.host, status, stderr)).into()
 }

@@ -66,13 +66,18 @@ impl Run for Grep {
         let pattern = self.pattern()?;
         let (mut out, mut code) = (BufWriter::new(io::stdout().lock()), ExitCode::FAILURE);
         for source in Source::find(&self.tag, self.agent.as_deref())? {
-            source.visit(&range, |number, line| {
+            let visited = source.visit(&range, |number, line| {
                 if pattern.is_in(line) {
                     code = ExitCode::SUCCESS;
                     writeln!(out, "{}:{number}:{line}", source.agent)?;
                 }
                 Ok(())
-            })?;
+            });
+            match visited {
+                // One machine that is out of reach must not hide the other logs.
+                Err(failure) if self.all && source.is_afar() => drop(failure.report()),
+                visited => drop(visited?),
+            }
         }
         out.flush()?;
         Ok(code)

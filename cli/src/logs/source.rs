@@ -75,6 +75,10 @@ impl Source {
         Ok(number)
     }
 
+    pub fn is_afar(&self) -> bool {
+        self.place.is_some()
+    }
+
     fn open(&self) -> io::Result<impl Read> {
         let start = self.log.segments()?.first().copied().unwrap_or(0);
         if start > 0 {

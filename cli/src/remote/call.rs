@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -144,8 +145,12 @@ impl<'a> Call<'a> {
 }
 
 impl Reply {
+    pub fn status(&self) -> ExitStatus {
+        ExitStatus::from_raw(i32::from(self.code) << 8)
+    }
+
     /// Passes on the standard error of a far tool whose exit code is ours.
-    pub fn relay(self) -> io::Result<u8> {
+    pub fn relay(&self) -> io::Result<u8> {
         write!(io::stderr(), "{}", self.stderr)?;
         Ok(self.code)
     }

@@ -17,10 +17,12 @@ mod show;
 mod staging;
 
 pub use build::Build;
+pub use call::{Call, Reply};
 pub use chat::Chat;
 pub use claude::{Claude, nbs_claude_on};
 pub use edit::Edit;
 pub use git::Git;
+pub use path::command;
 pub use read::Read;
 pub use report::{Diff, Status};
 pub use run::Once;

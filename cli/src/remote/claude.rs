@@ -1,16 +1,17 @@
 //! `nbs-claude-remote`, and `nbs-claude` with `NBS_REMOTE_HOST`: the far machine's own `nbs-claude`.
 
 use std::io::{self, IsTerminal, Read};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{ExitCode, ExitStatus, Stdio};
+use std::process::{ExitCode, Stdio};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Parser;
+use nbs_actors::home::Home;
 use nbs_runtime::ssh::{self, Host, Ssh};
 
 use super::call::{Call, not_started};
 use super::path::{MISSING, command, enter, not_entered};
 use super::show::Shown;
+use crate::client::is_agent;
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::guest::variable;
 use crate::tools::Run;
@@ -61,6 +62,7 @@ impl Run for Claude {
         let Some(root) = self.root.as_deref().filter(|_| !self.list) else {
             return nbs(ssh, ".", "exec nbs ts list");
         };
+        ensure_operator()?;
         let (handle, team) = (self.handle.as_str(), &*format!("--team={}", self.name));
         let words = match self.resume {
             true => command(["nbs", "team", "attach", "--root=.", team, "--", handle]),
@@ -90,7 +92,18 @@ pub fn nbs_claude_on(
         with_flags(ssh, &variable("NBS_REMOTE_SSH_OPTS")?.unwrap_or_default())
     };
     let ssh = ssh().map_err(|error| Failure::new(INVALID, error))?;
+    ensure_operator()?;
     nbs(ssh, root, &format!("exec {}", far_claude(variables, arguments)))
+}
+
+/// The far runtime takes whoever logs in for the operator, and would confine no guest of an agent.
+fn ensure_operator() -> Result<()> {
+    ensure!(
+        !is_agent(&Home::from_environment()?),
+        "an agent may not start or attach to an agent on another machine\n\
+         help: ask the operator to do that"
+    );
+    Ok(())
 }
 
 fn far_claude(variables: &[String], arguments: &[String]) -> String {
@@ -110,8 +123,9 @@ fn nbs(ssh: Ssh, dir: &str, script: &str) -> Outcome {
         child.stderr.take().map(|mut pipe| pipe.read_to_end(&mut stderr)).transpose()?;
         child.wait()?
     } else {
-        let code = Call::new(&ssh, script).logged_in().run(&mut Shown::new())?.relay()?;
-        ExitStatus::from_raw(i32::from(code) << 8)
+        let reply = Call::new(&ssh, script).logged_in().run(&mut Shown::new())?;
+        reply.relay()?;
+        reply.status()
     };
     match status.code().and_then(|code| u8::try_from(code).ok()) {
         Some(code @ (0 | 1 | INVALID)) => Ok(ExitCode::from(code)),

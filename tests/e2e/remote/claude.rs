@@ -117,3 +117,21 @@ fn nbs_claude_runs_on_the_host_in_its_variable() {
         assert!(output.contains(part), "{output}");
     }
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn an_agent_may_only_list_what_runs_there() {
+    let both = machines();
+    let script = r#"there="--host=box --root=project"
+        NBS_REMOTE_HOST=box nbs-claude --root=project --no-wait --dangerously-skip-permissions
+        echo "variable=$?"
+        nbs-claude-remote $there; echo "start=$?"
+        nbs-claude-remote $there --resume; echo "resume=$?"
+        nbs-claude-remote $there --list; echo "list=$?."; cat"#;
+    both.near.up(&format!("[[agent]]\nname = 'ann'\ncommand = ['sh', '-c', '''{script}''']"));
+    let output = both.near.wait_for_output("ann", "list=0.");
+    for expected in ["variable=1", "start=1", "resume=1", "an agent may not"] {
+        assert!(output.contains(expected), "{expected}: {output}");
+    }
+    assert_eq!(both.sshd.connections(), 1);
+}

@@ -25,6 +25,10 @@ impl Failure {
         Self { code, error: error.into() }
     }
 
+    pub fn code(&self) -> u8 {
+        self.code
+    }
+
     /// The cause chain, for a caller that has no standard error.
     pub fn message(&self) -> String {
         format!("{:#}", self.error)

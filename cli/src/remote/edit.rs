@@ -16,6 +16,7 @@ use super::staging::{Staged, digest};
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 
+const GONE: u8 = 94;
 const CHANGED: u8 = 95;
 /// A copy is held in memory, and is meant for an editor.
 const MAX_MIB: usize = 256;
@@ -65,7 +66,11 @@ impl Run for Edit {
 impl File {
     fn pull(&self, force: bool) -> Result<(), Failure> {
         let staged = self.staged()?;
-        let (theirs, base) = (self.fetch()?, staged.base()?);
+        let (theirs, base) = (self.fetch(), staged.base()?);
+        if theirs.as_ref().is_err_and(|failure| failure.code() == NO_FILE) {
+            staged.forget_base()?;
+        }
+        let theirs = theirs?;
         if staged.content()?.is_some_and(|ours| ours != theirs && Some(digest(&ours)) != base) {
             if !force {
                 return Err(anyhow!(
@@ -87,7 +92,7 @@ impl File {
         let (Self { host, path }, staged) = (self, self.staged()?);
         let (ours, base) = (edited(&staged)?, staged.base()?);
         let script = format!(
-            "file={} base={} new={} missing={MISSING} changed={CHANGED}\n{}",
+            "file={} base={} new={} missing={MISSING} gone={GONE} changed={CHANGED}\n{}",
             quoted(path.as_str()),
             quoted(base.as_deref().unwrap_or_default()),
             digest(&ours),
@@ -96,6 +101,13 @@ impl File {
         let ssh = Ssh::to(host);
         let call = Call::new(&ssh, script).input(Some(ours.clone())).without_link(NO_TRANSFER);
         let (reply, _) = call.collect()?;
+        if reply.code == GONE {
+            return Err(anyhow!(
+                "{path} on {host} has been removed since the pull\n\
+                 help: to make it anew, `pull` once more, which keeps your copy, and then `push`"
+            )
+            .into());
+        }
         if reply.code == CHANGED {
             let why =
                 if base.is_some() { "has changed since the pull" } else { "was never pulled" };

@@ -35,6 +35,7 @@ pub struct Git {
     /// NAME or USER@NAME
     host: Host,
     /// The repository's absolute path there
+    #[arg(value_parser = repository)]
     path: FarPath,
     #[command(subcommand)]
     action: Action,
@@ -133,6 +134,15 @@ impl Git {
         }
         bail!("git failed:\n{}", printable(said.trim_end().as_bytes()))
     }
+}
+
+/// git looks for a host in brackets anywhere in a URL, and would connect to that one.
+fn repository(path: &str) -> Result<FarPath> {
+    ensure!(
+        !path.contains("@["),
+        "git would take what follows `@[` for the host\nhelp: give a symbolic link to it instead"
+    );
+    path.parse()
 }
 
 /// git would read these marks as an order to force or to delete.

@@ -101,6 +101,9 @@ impl<'a> Job<'a> {
             let pressed = self.session.press(&[CTRL_C]);
             match pressed.and_then(|()| self.follow(Patience::of(GRACE), &mut io::sink())) {
                 Ok(Some(_)) => "it was interrupted",
+                Ok(None) if matches!(self.end, End::Prompt { .. }) => {
+                    "no last line matched --prompt, even after Ctrl-C"
+                }
                 Ok(None) => "it runs on in spite of Ctrl-C",
                 Err(failure) => return failure,
             }

@@ -33,6 +33,7 @@ exec 9<"${file%/*}/"
 flock 9 2>/dev/null || :
 now=$(digest "$file")
 if [ "$now" = "$new" ]; then exit; fi
+if [ -z "$now" ] && [ -n "$base" ]; then exit "$gone"; fi
 [ "$now" = "$base" ] || exit "$changed"
 # A write clears the set-user-ID bit.
 chmod --reference="$file" "$temp" 2>/dev/null || :

@@ -51,6 +51,12 @@ impl Staged {
         write(&self.record, digest(content).as_bytes())
     }
 
+    /// Records that the far file is not there.
+    pub fn forget_base(&self) -> Result<()> {
+        let removed = if_present(fs::remove_file(&self.record));
+        removed.map(drop).with_context(|| format!("cannot remove {:?}", self.record))
+    }
+
     /// Moves the copy to a name that is free, and returns that.
     pub fn set_aside(&self) -> Result<PathBuf> {
         let mut names = (1..).map(|n| self.copy.with_added_extension(format!("~{n}~")));

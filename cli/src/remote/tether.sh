@@ -13,9 +13,12 @@ exec 3<&0 </dev/null
 {
     trap '' TERM PIPE
     read -r nothing <&3
+    kill -s KILL $$
     signal_session TERM
     sleep 1
     signal_session KILL
 } 2>/dev/null &
 tether=$!
 exec 3<&-
+# A script may clean up with `kill 0`, and we have yet to say how it ended.
+trap : TERM

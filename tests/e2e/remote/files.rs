@@ -122,8 +122,11 @@ fn neither_sides_edits_are_lost() {
     assert_eq!([text(&copy), text(&copy.with_added_extension("~1~"))], ["theirs", "ours"]);
 
     fs::remove_file(&file).unwrap();
-    both.edit("push", &file, 1);
+    assert!(both.edit("push", &file, 1).contains("has been removed since the pull"));
     assert!(!file.exists());
+    both.edit("pull", &file, 2);
+    both.edit("push", &file, 0);
+    assert_eq!(text(&file), "theirs");
 }
 
 #[test]

@@ -68,6 +68,7 @@ fn commits_go_both_ways() {
         tool(&["push", "--", bad], 4);
     }
     tool(&["merge"], 4);
+    both.near.exits(&["nbs-remote-git", "box", "/a@[stranger]:/b", "pull"], 4);
     both.sshd.cut();
     assert!(tool(&["pull"], 1).contains("cannot reach box"));
 }

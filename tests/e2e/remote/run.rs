@@ -95,3 +95,11 @@ fn a_terminal_gets_only_text() {
     assert!(terminal.wait_for("second").contains("first"));
     assert!(terminal.wait_for_exit().success());
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_command_may_signal_its_own_process_group() {
+    let both = Machines::new();
+    let command = "trap 'kill 0' EXIT; sleep 1000 & echo done";
+    assert!(both.near.ok(&["nbs-remote-run", "box", command]).contains("done\n"));
+}

@@ -206,3 +206,10 @@ fn claude_remote_lists_the_far_sessions() {
         both.near.ok(&["nbs-claude-remote", "--host=box", "--list"]).contains("\talive\tnbs-ann-")
     );
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_prompt_that_never_matches_is_not_blamed_on_the_command() {
+    let said = LoggedIn::new().tool("build", &["true", "--prompt=never$", "--timeout=1"], 3);
+    assert!(said.contains("no last line matched --prompt"), "{said}");
+}

@@ -56,6 +56,13 @@ async fn act(
             }
             let member = teams.get(team)?.member(name);
             let member = member.ok_or_else(|| anyhow!("`{name}` has left its team"))?;
+            if let Some(place) = &member.place {
+                return Err(anyhow!(
+                    "`{name}` runs on {}\nhelp: `nbs-ts` reaches it there",
+                    place.host
+                )
+                .into());
+            }
             let backend = backend::of(&member.spec().process.program);
             (member.session.clone(), backend.converses().then_some(backend))
         }

@@ -21,7 +21,8 @@ pub trait Run: Parser {
     fn run(self) -> Outcome;
 }
 
-/// Only the chosen tool's parser is ever built, which keeps start-up short.
+/// Only the chosen tool's parser is ever built, which keeps start-up short. For the same reason,
+/// subcommands are marked `defer`.
 struct Tool {
     name: &'static str,
     command: fn() -> clap::Command,

@@ -42,6 +42,7 @@ pub struct Git {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Action {
     /// Clone it to here
     Clone { local_path: PathBuf },

@@ -30,6 +30,7 @@ pub struct Sysctl {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Action {
     /// Install the service for this program, and start it
     Install {

@@ -31,6 +31,7 @@ pub struct Command {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Action {
     /// Write a commented team.toml to begin from
     Init(init::Init),

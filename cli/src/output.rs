@@ -72,6 +72,11 @@ impl Output {
     pub fn print_new(&mut self) -> io::Result<()> {
         let mut out = io::stdout().lock();
         self.copy_new(&mut out).and_then(|()| out.flush())?;
+        self.warn_of_gap()
+    }
+
+    /// Says on standard error how much was missed since the last warning, if any was.
+    pub fn warn_of_gap(&mut self) -> io::Result<()> {
         match std::mem::take(&mut self.skipped) {
             0 => Ok(()),
             gap => writeln!(

@@ -11,7 +11,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use crate::support::{Process, TestTeam, poll};
+use crate::support::{Process, Signal, TestTeam, finish, poll};
 
 /// A session, driven through the real commands.
 struct Session<'a> {
@@ -214,4 +214,29 @@ fn bad_input_gets_its_exit_code_and_starts_nothing() {
     assert!(!team.home.join("run").exists());
     assert!(team.exits(&["ts", "create", "no-such-program", "x"], 1).contains("not found"));
     assert_eq!(team.ok(&["ts", "list", "--all"]), "");
+}
+
+#[test]
+fn a_session_has_the_umask_of_its_creator_and_not_the_runtimes() {
+    let team = user();
+    let script = format!("umask 057; '{}' ts create umask >handle", env!("CARGO_BIN_EXE_nbs"));
+    assert_eq!(Session::create(&team, &[&script]).wait_for_end(), "dead\nexit_code: 0\n");
+    let handle = fs::read_to_string(team.project.join("handle")).unwrap();
+    Session { team: &team, handle: handle.trim_end().into() }.wait_for("0057");
+}
+
+#[test]
+fn create_prints_no_handle_for_a_launch_that_was_lost_with_the_runtime() {
+    let team = user();
+    let first = Session::create(&team, &["cat"]);
+    let guardian = team.daemons("nbs-guardian").remove(0);
+    guardian.signal(Signal::STOP);
+    let create = team.command(&["ts", "create", "--name=second", "cat"]).spawn().unwrap();
+    poll(|| team.run(&["ts", "find", "second"]).status.success().then_some(())).unwrap();
+    restart_runtime(&team);
+    guardian.kill();
+
+    let created = finish(create);
+    assert!(String::from_utf8_lossy(&created.stderr).contains("died meanwhile"), "{created:?}");
+    assert_eq!(team.ok(&["ts", "list"]), format!("{}\talive\t-\tcat\n", first.handle));
 }

@@ -91,6 +91,7 @@ fn plan(
         cwd: agent.process.cwd.clone(),
         overrides: terminal_overrides(&agent.process.cwd).chain(overrides).collect(),
         environment,
+        umask: None,
     };
     Ok((launch, attempt))
 }

@@ -35,6 +35,9 @@ pub struct Label {
     pub by: Author,
     /// In the marks that its shell prints, if it runs one that does.
     pub nonce: Option<String>,
+    /// When the runtime kills it, if nobody has by then.
+    #[serde(default)]
+    pub expires: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

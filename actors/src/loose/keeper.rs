@@ -1,14 +1,28 @@
 //! The owner of a loose session: it starts the program, and follows it to its end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::prelude::*;
+use jiff::Timestamp;
 use nbs_runtime::holder::{Ending, Life};
 
 use super::{Death, Loose, Phase};
-use crate::session::{Process, Spawn, Subscribe};
+use crate::session::{Process, Spawn, Stop, Subscribe};
+
+/// From TERM to KILL, for a session that has expired.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub struct Keeper(pub Arc<Loose>);
+
+impl Keeper {
+    fn stop_at_expiry(&self, ctx: &mut Context<Self>) {
+        if let Some(expires) = self.0.dir.label().ok().and_then(|label| label.expires) {
+            let left = Timestamp::now().duration_until(expires).try_into().unwrap_or_default();
+            ctx.run_later(left, |this, _| this.0.session.tell(Stop { grace: GRACE }));
+        }
+    }
+}
 
 impl Actor for Keeper {
     type Context = Context<Self>;
@@ -26,7 +40,10 @@ impl Actor for Keeper {
 impl Handler<Process> for Keeper {
     type Result = ();
 
-    fn handle(&mut self, Process { status, .. }: Process, _: &mut Context<Self>) {
+    fn handle(&mut self, Process { status, .. }: Process, ctx: &mut Context<Self>) {
+        if let Life::Running { .. } = status.life {
+            self.stop_at_expiry(ctx);
+        }
         let mut launch = self.0.launch.lock();
         let ended = |ending| Phase::Ended(Death::now(ending, status.unread_input));
         let next = match status.life {

@@ -95,13 +95,16 @@ impl Sessions {
             self.root.ask(AddChildren(vec![self.as_child(&loose)])).await?;
         }
         self.settle(&handle).await;
-        match dir.death() {
-            Some(Death { ending: Ending::NotStarted(cause), .. }) => {
-                let _ = std::fs::remove_dir_all(dir.path());
-                Err(anyhow!("cannot start the session: {cause}").into())
+        let cause = match dir.death().map(|death| death.ending) {
+            Some(Ending::NotStarted(cause)) => cause,
+            // This is also how a launch ends that was lost with the last runtime.
+            Some(Ending::HolderDied) => {
+                "the runtime or the session's holder died meanwhile\nhelp: try again".into()
             }
-            _ => Ok(()),
-        }
+            _ => return Ok(()),
+        };
+        let _ = std::fs::remove_dir_all(dir.path());
+        Err(anyhow!("cannot start the session: {cause}").into())
     }
 
     pub async fn settle(&self, handle: &Handle) {

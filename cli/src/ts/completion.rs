@@ -29,6 +29,8 @@ struct Ledger {
     lines_due: u64,
     /// The log's end before the last input.
     sent_at: u64,
+    /// The same for the last input that ended a line. Other keys earn no prompt of their own.
+    line_sent_at: u64,
     /// The shell's count at the last completion that was reported, and the offset after its mark.
     lines_reported: u64,
     reported_at: u64,
@@ -61,7 +63,7 @@ impl Session {
     /// Waits until the shell is done with all that was sent, unless that has been reported.
     pub fn wait_complete(&self, patience: Patience) -> Result<Waited<Completion>, Failure> {
         let before = self.ledger()?.value;
-        let Some(mut marks) = self.marks(before.sent_at.max(before.reported_at)) else {
+        let Some(mut marks) = self.marks(before.line_sent_at.max(before.reported_at)) else {
             return self.wait(patience, || Ok(Progress::Pending));
         };
         let mut judge = Judge::new(before.lines_due, before.lines_reported);
@@ -104,7 +106,8 @@ impl Session {
         let before = ledger.value;
         let lines = bytes.iter().filter(|byte| LINE_ENDS.contains(byte)).count() as u64;
         let (lines_due, sent_at) = (before.lines_due + lines, self.log().end()?);
-        ledger.save(Ledger { lines_due, sent_at, ..before })?;
+        let line_sent_at = if lines > 0 { sent_at } else { before.line_sent_at };
+        ledger.save(Ledger { lines_due, sent_at, line_sent_at, ..before })?;
         self.act(action)
             .map(drop)
             .inspect_err(|_| drop(ledger.save(Ledger { lines_due, ..before })))

@@ -19,6 +19,8 @@ use crate::tools::Run;
 
 const INVALID: u8 = 2;
 const INTERRUPTED: u8 = 130;
+/// This long after the timeout the runtime kills the command, as we may have been killed ourselves.
+const OVERTIME: Duration = Duration::from_secs(2);
 
 /// Run a command in a login shell on a terminal of its own, and print its output
 #[derive(Parser)]
@@ -54,14 +56,21 @@ impl Run for LocalRun {
         // Nobody is there to turn a pager's pages.
         plan.overrides.extend(["PAGER", "GIT_PAGER"].map(|name| (name.into(), Some("cat".into()))));
         let stops = Signals::new(&[SIGHUP, SIGINT, SIGTERM])?;
-        let session = plan.create(&Home::from_environment()?)?;
         let patience = Patience { interrupt: Some(stops.as_fd()), ..Patience::of(self.timeout) };
+        plan.lifetime = self.timeout.checked_add(OVERTIME);
+        let session = plan.create(&Home::from_environment()?)?;
+        let expires = session.label().and_then(|label| label.expires);
         let waited =
             session.output(0, Form::Plain).map_err(Failure::from).and_then(|mut output| {
                 session.wait(patience, || output.print_new().map(|()| Progress::<()>::Pending))
             });
         session.remove()?;
-        match waited? {
+        // If our reader kept us waiting, the runtime's kill came first.
+        let waited = match waited? {
+            Waited::Ended(death) if expires.is_some_and(|at| at <= death.at) => Waited::TimedOut,
+            other => other,
+        };
+        match waited {
             Waited::Ended(death) if self.exit_code => Ok((death.ending.exit_code() as u8).into()),
             Waited::Ended(death) => {
                 if death.ending.exit_code() != 0 {

@@ -13,6 +13,7 @@ use nbs_actors::loose::{Action, Death, Handle, Label, SessionDir, SessionRequest
 use nbs_actors::protocol::{AgentRequest, Request, Response};
 use nbs_actors::session::{Frame, last_screen};
 use nbs_runtime::holder::{Environment, Launch, Size};
+use nbs_runtime::linux;
 
 use super::NOT_FOUND;
 use super::{Shell, Startup, catalogue};
@@ -34,7 +35,7 @@ pub struct Session {
     pub target: Target,
 }
 
-/// A loose session to be. It gets this process's environment and directory.
+/// A loose session to be. It gets this process's environment, directory and umask.
 pub struct Plan {
     pub program: String,
     pub args: Vec<String>,
@@ -46,6 +47,8 @@ pub struct Plan {
     pub size: Size,
     /// Variables to set, or with `None` to remove.
     pub overrides: BTreeMap<String, Option<OsString>>,
+    /// After this long the runtime kills it.
+    pub lifetime: Option<Duration>,
 }
 
 impl Plan {
@@ -53,8 +56,8 @@ impl Plan {
         let program = program.into();
         let words = [&program].into_iter().chain(&args).map(String::as_str);
         let command = shlex::try_join(words).unwrap_or_else(|_| program.clone());
-        let overrides = BTreeMap::new();
-        Self { program, args, name: None, command, shell: None, size: DEFAULT_SIZE, overrides }
+        let (size, overrides) = (DEFAULT_SIZE, BTreeMap::new());
+        Self { program, args, name: None, command, shell: None, size, overrides, lifetime: None }
     }
 
     /// One script, which bash runs with this option: `-c`, or `-lc` to log in first.
@@ -77,13 +80,14 @@ impl Plan {
 
     /// Returns once the program has started.
     pub fn create(self, home: &Home) -> Result<Session, Failure> {
-        let Self { program, args, name, command, shell, size, overrides } = self;
+        let Self { program, args, name, command, shell, size, overrides, lifetime } = self;
         let cwd = env::current_dir()
             .context("cannot open the current directory\nhelp: `cd` to one that exists")?;
-        let launch =
-            Launch { program, args, cwd, overrides, environment: Environment::of_this_process() };
+        let (environment, umask) = (Environment::of_this_process(), Some(linux::umask()));
+        let launch = Launch { program, args, cwd, overrides, environment, umask };
         let (started, nonce) = (Timestamp::now(), shell.map(|shell| shell.nonce));
-        let label = Label { name, command, started, size, by: author(home), nonce };
+        let expires = lifetime.and_then(|lifetime| started.checked_add(lifetime).ok());
+        let label = Label { name, command, started, size, by: author(home), nonce, expires };
         let mut handle = Handle::random();
         while home.session(&handle).path().exists() {
             handle = Handle::random();

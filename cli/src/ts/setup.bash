@@ -7,10 +7,12 @@ __nbs_prompt() {
     return $code
 }
 __nbs_lines=0
+# In this form it passes $? on, and stays hidden from `set -e`, `set -x` and an ERR trap.
+__nbs_hook='{ __nbs_prompt && :; } 2>/dev/null'
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
-    PROMPT_COMMAND[999]=__nbs_prompt
+    PROMPT_COMMAND[999]=$__nbs_hook
 else
-    PROMPT_COMMAND=$'__nbs_prompt\n'${PROMPT_COMMAND-}
+    PROMPT_COMMAND=$__nbs_hook$'\n'${PROMPT_COMMAND-}
     export -n PROMPT_COMMAND
 fi
 shopt -s promptvars

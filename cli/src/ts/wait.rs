@@ -88,10 +88,14 @@ impl Session {
         let form = if is_raw { Form::Raw } else { Form::Plain };
         let mut output = self.output(offset, form)?;
         let mut search = Search { finder: Finder::new(pattern), held: Vec::new(), is_found: false };
-        self.wait(patience, || {
+        let waited = self.wait(patience, || {
             output.copy_new(&mut search)?;
             Ok(if search.is_found { Progress::Done(()) } else { Progress::Pending })
-        })
+        })?;
+        if !search.is_found {
+            output.warn_of_gap()?;
+        }
+        Ok(waited)
     }
 
     pub fn output(&self, offset: u64, form: Form) -> io::Result<Output> {

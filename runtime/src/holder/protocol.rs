@@ -73,6 +73,9 @@ pub struct Launch {
     pub environment: Environment,
     /// Variables to set on top of it, or with `None` to remove.
     pub overrides: BTreeMap<String, Option<OsString>>,
+    /// Without one, the program gets that of whoever started the runtime.
+    #[serde(default)]
+    pub umask: Option<u32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

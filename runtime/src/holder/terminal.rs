@@ -59,6 +59,9 @@ impl Terminal {
                 None => command.env_remove(name),
             };
         }
+        if let Some(mask) = launch.umask {
+            linux::set_umask(&mut command, mask);
+        }
         command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty.try_clone()?);
         let child = linux::set_apart(&mut command, linux::Apart::Foreground).spawn()?;
         Ok(Pid::from_raw(child.id() as i32))

@@ -9,11 +9,11 @@ mod socket;
 
 pub use inotify::DirWatch;
 pub(crate) use inotify::{Notice, Notifier, WatchId};
-pub use process::raise_file_limit;
 pub(crate) use process::{
     Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
-    set_apart, set_name, take_foreground, take_terminal,
+    set_apart, set_name, set_umask, take_foreground, take_terminal,
 };
+pub use process::{raise_file_limit, umask};
 pub(crate) use procfs::{Held, await_exit, kill_marked, own_children, program_name};
 pub use procfs::{children_of, command_line, control_group, parent_of, running_file};
 pub(crate) use socket::{

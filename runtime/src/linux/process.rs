@@ -15,6 +15,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{self, ForkResult, Pid};
 use portable_pty::MasterPty;
+use rustix::fs::Mode;
 
 /// The soft and hard limits on open files before we raised ours.
 static FILE_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
@@ -84,6 +85,22 @@ pub fn set_apart(command: &mut Command, apart: Apart) -> &mut Command {
     };
     // SAFETY: `prepare` makes system calls only; it neither allocates nor locks.
     unsafe { command.pre_exec(prepare) }
+}
+
+/// Ours. Reading it changes it for a moment, so no other thread may be making a file.
+pub fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(mask);
+    mask.bits()
+}
+
+pub fn set_umask(command: &mut Command, mask: u32) {
+    let set = move || {
+        rustix::process::umask(Mode::from_bits_truncate(mask));
+        Ok(())
+    };
+    // SAFETY: `set` makes one system call.
+    unsafe { command.pre_exec(set) };
 }
 
 /// Puts the process group that we lead in the foreground of our terminal.

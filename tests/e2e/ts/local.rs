@@ -1,7 +1,7 @@
 //! `nbs-local-run` and `nbs-local-session`.
 
-use super::{Session, user};
-use crate::support::{Process, Signal, finish, in_dir};
+use super::{Session, restart_runtime, user};
+use crate::support::{Process, Signal, TestTeam, finish, in_dir};
 
 #[test]
 fn a_command_runs_after_the_login_files_and_leaves_nothing() {
@@ -23,8 +23,7 @@ fn a_timeout_or_a_signal_kills_the_command() {
     assert_eq!(team.ok(&["ts", "list", "--all"]), "");
 
     let run = team.command(&["nbs-local-run", "echo $$ >pid; exec sleep 300"]).spawn().unwrap();
-    let pid = || std::fs::read_to_string(team.project.join("pid")).ok()?.trim().parse().ok();
-    let command = Process::open(in_dir(&team.project, pid).unwrap());
+    let command = recorded_process(&team);
     Process::open(run.id()).signal(Signal::TERM);
     assert_eq!(finish(run).status.code(), Some(130));
     assert!(!command.is_alive());
@@ -38,4 +37,21 @@ fn a_local_session_is_a_login_shell_that_completes() {
     team.ok(&["ts", "send", "build", "(exit $CODE)"]);
     assert_eq!(shell.ok("wait-complete", &[]), "42\n");
     team.exits(&["nbs-local-session", "--name=a/b"], 2);
+}
+
+#[test]
+fn the_timeout_holds_after_the_caller_is_killed() {
+    let team = user();
+    let args = ["nbs-local-run", "--timeout=5", "echo $$ >pid; exec sleep 300"];
+    let run = team.command(&args).spawn().unwrap();
+    let command = recorded_process(&team);
+    Process::open(run.id()).kill();
+    finish(run);
+    restart_runtime(&team);
+    command.wait_for_exit();
+}
+
+fn recorded_process(team: &TestTeam) -> Process {
+    let pid = || std::fs::read_to_string(team.project.join("pid")).ok()?.trim().parse().ok();
+    Process::open(in_dir(&team.project, pid).unwrap())
 }

@@ -49,6 +49,8 @@ fn offsets_outlast_rotation() {
     let gap = 42_000_000 - read.stdout.len();
     assert!(String::from_utf8_lossy(&read.stderr).contains(&format!("{gap} bytes are left out")));
     assert_eq!(session.ok("read-new", &[]), "");
+    let missed = session.exits("wait-pattern", &["first"], 3);
+    assert!(missed.contains(&format!("{gap} bytes are left out")), "{missed}");
 }
 
 #[test]

@@ -144,3 +144,26 @@ fn waits_outlast_the_runtime() {
     assert_eq!(completion.stdout, b"4\n");
     assert!(pattern.status.success());
 }
+
+#[test]
+fn a_key_that_comes_too_late_hides_no_completion() {
+    let team = user();
+    let shell = Session::create(&team, &["bash"]);
+    shell.send("PS1='ba''ck'; (exit 7)");
+    shell.wait_for("back");
+    shell.ok("keys", &["q"]);
+    completes(&shell, 7);
+}
+
+#[test]
+fn errexit_traps_and_tracing_see_nothing_of_the_marks() {
+    let team = user();
+    let shell = Session::create(&team, &["bash"]);
+    shell.send("trap 'echo trap''ped' ERR; set -ex");
+    for (line, code) in [("false && true", 1), ("! true", 1), ("true", 0)] {
+        shell.send(line);
+        completes(&shell, code);
+    }
+    let text = shell.text();
+    assert!(!text.contains("trapped") && !text.contains("__nbs"), "{text}");
+}

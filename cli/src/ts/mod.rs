@@ -53,7 +53,6 @@ pub struct Command {
 // Building every verb's parser would be a good part of the time of a `send`.
 #[derive(Subcommand)]
 #[command(defer = true)]
-#[command(defer = true)]
 enum Verb {
     /// Start a session, and print its handle
     Create(Create),

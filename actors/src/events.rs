@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::home::TeamDir;
+use crate::spec::Duty;
+use crate::staff::Parting;
 use crate::status::State;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +55,17 @@ pub enum Event {
     },
     Removed {
         agent: String,
+    },
+    /// It joined as a worker or an oracle.
+    Hired {
+        agent: String,
+        duty: Duty,
+        sponsor: String,
+    },
+    /// A worker or an oracle has left.
+    Parted {
+        agent: String,
+        parting: Parting,
     },
     State {
         agent: String,
@@ -174,6 +187,8 @@ impl fmt::Display for Event {
             Self::Exited { agent, ending } => write!(f, "{agent} {ending}"),
             Self::Restarting { agent, restarts } => write!(f, "{agent} gets restart {restarts}"),
             Self::Kicked { agent } => write!(f, "{agent} was kicked"),
+            Self::Hired { agent, sponsor, .. } => write!(f, "{agent} was started for {sponsor}"),
+            Self::Parted { agent, parting } => write!(f, "{agent} {parting}"),
             Self::Removed { agent } => write!(f, "{agent} was removed"),
             Self::State { agent, state, reason: None } => write!(f, "{agent} is {state}"),
             Self::State { agent, state, reason: Some(why) } => {

@@ -13,6 +13,7 @@ use nbs_runtime::site::Site;
 use nbs_runtime::watch::{Change, watch};
 use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
+use nbs_store::workers::Workers;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -154,6 +155,10 @@ impl TeamId {
     /// It exists during the countdown to the end of a session.
     pub fn session_end_file(&self) -> PathBuf {
         self.project_dir().join("session-end.pid")
+    }
+
+    pub fn workers(&self) -> Workers {
+        Workers::of_project(&self.root)
     }
 
     pub fn bus(&self) -> Bus {

@@ -6,6 +6,7 @@
 //! ├─ loose session (rest_for_one)    session, keeper
 //! └─ team (one_for_one)
 //!    ├─ chat, bus, registry
+//!    ├─ steward                  reaps workers and oracles, and starts oracles
 //!    ├─ team                     supervises the members' processes, by the spec
 //!    └─ member (rest_for_one)    session, agent, sidecar; or, on another machine, session, link
 //! ```
@@ -27,6 +28,7 @@ mod service;
 pub mod session;
 mod sidecar;
 pub mod spec;
+pub mod staff;
 pub mod status;
 mod team;
 pub mod toolbox;

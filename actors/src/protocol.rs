@@ -9,6 +9,7 @@ use crate::home::TeamId;
 use crate::loose::SessionRequest;
 use crate::session::Frame;
 use crate::spec::{Party, TeamSpec};
+use crate::staff::{Hire, Parting};
 use crate::status::{AgentStatus, TeamStatus};
 
 pub struct Control;
@@ -41,7 +42,11 @@ pub enum Request {
     Leave {
         team: TeamId,
         guest: String,
+        #[serde(default)]
+        by: Option<Author>,
     },
+    /// Starts a worker or an oracle. Answered as `Join` is.
+    Hire(Box<Hire>),
     /// From `nbs link`, with its environment. Answered by `Done` once they are carried out.
     Obey {
         team: TeamId,
@@ -93,6 +98,12 @@ pub enum TeamRequest {
     Resume(Author),
     Down,
     Kill,
+    /// Gives the team's own agents new conversations, with this digest as their first mail.
+    Restart {
+        digest: Option<String>,
+    },
+    /// Reaps those that have posted or timed out. Answered by `Oracles`.
+    ReapOracles,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -101,6 +112,8 @@ pub enum AgentRequest {
     Start,
     Stop,
     Kick(Memory),
+    /// Restarts it on this model, until the next `up`. Answered by `Status`.
+    Remodel(String),
     /// The client then sends [`Keyboard`] messages, and gets a `Frame` for each change.
     Attach(Size),
     /// What the agent's CLI gave its hook. Answered by `HookOutput`, for which the client sends
@@ -174,6 +187,8 @@ pub enum Response {
     Status(Box<TeamStatus>),
     /// The names of their sessions.
     Sidecars(Vec<String>),
+    /// Each that was running, and why it was reaped if it was.
+    Oracles(Vec<(String, Option<Parting>)>),
     Frame(Frame),
     Explanation(Box<Explanation>),
     HookOutput(String),
@@ -210,6 +225,8 @@ impl Request {
         !matches!(
             self,
             Self::Join(_)
+                | Self::Hire(_)
+                | Self::Team(_, TeamRequest::Restart { .. })
                 | Self::Agent {
                     request: AgentRequest::Kick(Memory::Fresh) | AgentRequest::Answer { .. },
                     ..

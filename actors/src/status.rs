@@ -29,6 +29,9 @@ pub struct AgentStatus {
     /// The machine that it runs on, and that its process ids are of, if not this one.
     #[serde(default)]
     pub host: Option<Host>,
+    /// Set for a worker or an oracle.
+    #[serde(default)]
+    pub hired: Option<Hired>,
     pub state: State,
     /// Every state but `idle`, `working` and `running` has one.
     pub reason: Option<String>,
@@ -59,6 +62,14 @@ pub enum State {
     Stopped,
     Failed,
     Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hired {
+    /// `worker` or `oracle`.
+    pub kind: String,
+    pub by: String,
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use nbs_actors::home::{Home, TeamDir, TeamId};
 use nbs_actors::protocol::{
     AgentRequest, Author, Control, Refusal, Request, Response, TeamRequest,
 };
+use nbs_actors::spec::AgentSpec;
 use nbs_actors::status::TeamStatus;
 use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::holder::MARKER;
@@ -96,8 +97,12 @@ impl Team {
 
     /// `None` unless it is an agent on another machine.
     pub fn place_of(&self, agent: &str) -> Option<Place> {
-        let spec = self.dir().last_spec()?;
-        spec.agents.iter().find(|it| it.name == agent)?.place_in(&spec.name)
+        self.spec_of(agent)?.place_in(&self.id.name)
+    }
+
+    /// As it was last applied.
+    pub fn spec_of(&self, agent: &str) -> Option<AgentSpec> {
+        self.dir().last_spec()?.agents.iter().find(|it| it.name == agent).cloned()
     }
 
     pub fn status(&self) -> Result<TeamStatus, Failure> {

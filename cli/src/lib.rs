@@ -25,6 +25,7 @@ mod style;
 mod team;
 mod tools;
 mod ts;
+mod workers;
 
 use std::process::ExitCode;
 

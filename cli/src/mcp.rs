@@ -20,7 +20,7 @@ use crate::client::Team;
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::team::table;
 use crate::tools::Run;
-use crate::{bus, chat};
+use crate::{bus, chat, workers};
 
 /// More than this many messages never fit in one result.
 const MAX_MESSAGES: usize = 200;
@@ -95,6 +95,24 @@ struct BusAck {
     event: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WorkerSpawn {
+    /// One lower-case word, to name it by
+    slug: String,
+    /// All that it needs to know
+    task: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WorkerFinish {
+    report: String,
+    #[serde(default)]
+    #[schemars(extend("enum" = ["completed", "failed", "escalated"]))]
+    state: Option<String>,
+}
+
 #[tool_router]
 impl Server {
     /// Post to the team's chat. @name or @team wakes them.
@@ -137,6 +155,25 @@ impl Server {
     fn bus_ack(&self, Parameters(BusAck { event }): Parameters<BusAck>) -> Answer {
         self.bus.ack(&event)?;
         Ok("Acknowledged.".into())
+    }
+
+    /// Start a worker on one task. Its report comes to you as mail.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn worker_spawn(
+        &self,
+        Parameters(WorkerSpawn { slug, task }): Parameters<WorkerSpawn>,
+    ) -> Answer {
+        workers::spawn_unasked(&self.team, self.handle.as_str(), &slug, task)
+    }
+
+    /// As a worker: end your task with a report.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn worker_finish(
+        &self,
+        Parameters(WorkerFinish { report, state }): Parameters<WorkerFinish>,
+    ) -> Answer {
+        let end = workers::parse_end(state.as_deref().unwrap_or("completed"))?;
+        workers::finish(&self.team, self.handle.as_str(), end, &report)
     }
 
     /// Show each agent's state.

@@ -68,6 +68,11 @@ impl Log {
         Ok(starts)
     }
 
+    /// For a log that nobody writes any more.
+    pub fn remove(&self) -> io::Result<()> {
+        self.segments()?.into_iter().try_for_each(|start| fs::remove_file(self.path(start)))
+    }
+
     fn path(&self, start: u64) -> PathBuf {
         self.dir.join(format!("{}.{start:016}.log", self.name))
     }

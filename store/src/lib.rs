@@ -11,3 +11,4 @@ pub mod honest;
 mod lock;
 pub mod scribe;
 pub mod text;
+pub mod workers;

@@ -21,6 +21,7 @@ mod logs;
 mod machines;
 mod mcp;
 mod notices;
+mod oracles;
 #[cfg(debug_assertions)]
 mod oversight;
 mod ownership;
@@ -40,3 +41,4 @@ mod ts;
 mod up;
 #[cfg(debug_assertions)]
 mod waking;
+mod workers;

@@ -57,9 +57,18 @@ fn six_terse_tools_and_an_exit_with_its_input() {
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
     assert_eq!(
         names,
-        ["bus_ack", "bus_check", "bus_publish", "chat_read", "chat_send", "team_status"]
+        [
+            "bus_ack",
+            "bus_check",
+            "bus_publish",
+            "chat_read",
+            "chat_send",
+            "team_status",
+            "worker_finish",
+            "worker_spawn"
+        ]
     );
-    assert!(tools.to_string().len() < 2500, "{tools}");
+    assert!(tools.to_string().len() < 3300, "{tools}");
     assert!(client.call("team_status", json!({})).unwrap().contains("bob    command  running"));
 
     drop(client.server.stdin.take());

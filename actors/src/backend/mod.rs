@@ -271,6 +271,13 @@ impl Program {
         }
     }
 
+    pub fn assistant_mut(&mut self) -> Option<&mut AssistantSpec> {
+        match self {
+            Self::Command(_) => None,
+            Self::Assistant(spec) => Some(spec),
+        }
+    }
+
     pub fn backend_name(&self) -> &str {
         match self {
             Self::Command(_) => "command",

@@ -8,11 +8,12 @@ use nbs_store::chat::{Chat, MentionKind};
 use tokio::sync::oneshot;
 
 use super::tally::{Post, Tally};
-use super::{Look, MembersChanged, Urgency};
+use super::{Look, MembersChanged, Sender, Urgency};
 use crate::backend;
 use crate::events::Event;
 use crate::home::REMAKE_AFTER;
 use crate::sidecar::{PostScreen, Posted};
+use crate::staff::Review;
 use crate::team::record::Lull;
 use crate::team::{Commons, Member};
 
@@ -108,6 +109,11 @@ impl ChatActor {
                 self.commons.encourage(&sender.name, readers.cloned())
             }
             _ => {}
+        }
+        match post.sender {
+            Sender::Hired => self.commons.steward.tell(Review),
+            Sender::Operator | Sender::Visitor => self.commons.note_activity(),
+            Sender::TeamMate | Sender::Runtime => {}
         }
         if post.sender.is_person() && self.commons.record.read(|record| record.lull != Lull::None) {
             self.commons.record.change(|record| record.lull = Lull::None);

@@ -14,13 +14,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nbs_store::bus::Event;
-use nbs_store::chat::Message;
+use nbs_store::chat::{Mention, MentionKind, Message};
+use nbs_store::workers::is_worker_name;
 
 pub use bus::BusActor;
 pub use chat::{CaughtUp, ChatActor};
 pub use registry::{MembersChanged, Registry};
 
-use crate::spec::TeamSpec;
+use crate::spec::{self, TeamSpec};
 
 /// The handle under which the runtime posts what was asked for.
 pub const SIDECAR_HANDLE: &str = "sidecar";
@@ -64,6 +65,8 @@ pub enum Sender {
     /// Another person, or a program that we do not supervise.
     Visitor,
     TeamMate,
+    /// A worker or an oracle, which may have left by now.
+    Hired,
     Runtime,
 }
 
@@ -75,7 +78,11 @@ impl Inbox {
 
 impl Sender {
     pub fn of(message: &Message, team: &TeamSpec) -> Self {
-        Self::among(&message.sender, team.members())
+        if team.is_hired(&message.sender) {
+            Self::Hired
+        } else {
+            Self::among(&message.sender, team.members())
+        }
     }
 
     /// The first of `members` is the operator.
@@ -86,6 +93,7 @@ impl Sender {
             name if members.any(|member| member == name) => Self::TeamMate,
             SIDECAR_HANDLE | "session-end" => Self::Runtime,
             name if name.starts_with('[') => Self::Runtime,
+            name if is_worker_name(name) || spec::built_in(name).is_some() => Self::Hired,
             _ => Self::Visitor,
         }
     }
@@ -97,7 +105,7 @@ impl Sender {
 
 /// Lets one look at the files run at a time, and remembers whether another is needed.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Look {
+pub enum Look {
     #[default]
     Done,
     UnderWay,
@@ -107,15 +115,22 @@ enum Look {
 
 impl Look {
     /// Says whether to look now.
-    fn begin(&mut self) -> bool {
+    pub fn begin(&mut self) -> bool {
         *self = if *self == Self::Done { Self::UnderWay } else { Self::Outdated };
         *self == Self::UnderWay
     }
 
     /// Says whether to begin again.
-    fn finish(&mut self) -> bool {
+    pub fn finish(&mut self) -> bool {
         std::mem::take(self) == Self::Outdated
     }
+}
+
+/// A worker or an oracle is given only what names it, or interrupts everyone.
+pub fn is_for_hire(mentions: &[Mention], name: &str) -> bool {
+    mentions.iter().any(|Mention { handle, kind }| {
+        handle == name || (handle == Mention::TEAM && *kind == MentionKind::Interrupt)
+    })
 }
 
 /// Makes text that is quoted in a post mention nobody.

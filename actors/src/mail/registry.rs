@@ -61,6 +61,7 @@ impl Registry {
         let looked = self.commons.mail_lane.run(move || {
             let listens = |member: &Arc<Member>| {
                 member.place.is_none()
+                    && member.spec().assignment.is_none()
                     && (member.spec().notify || member.spec().process.program.assistant().is_some())
             };
             let listeners = commons.members().into_iter().filter(listens);

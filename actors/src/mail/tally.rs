@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use nbs_store::chat::{Chat, Edition, Error, Mention, MentionKind, Message};
 
-use super::{Mail, Sender, Urgency};
+use super::{Mail, Sender, Urgency, is_for_hire};
 use crate::spec::TeamSpec;
 
 #[derive(Clone, Default)]
@@ -58,7 +58,11 @@ impl Tally {
         let mut posts: Vec<Post> = messages.map(|message| Post::of(message, team)).collect();
         for (name, _, from, mail) in &mut readers {
             let unread = &posts[posts.partition_point(|post| post.number < *from)..];
-            unread.iter().filter(|post| post.name != *name).for_each(|post| mail.add(post, name));
+            let is_hired = team.has_guest(name) && team.is_hired(name);
+            let is_mail = |post: &&Post| {
+                post.name != *name && (!is_hired || is_for_hire(&post.mentions, name))
+            };
+            unread.iter().filter(is_mail).for_each(|post| mail.add(post, name));
         }
         self.readers =
             readers.into_iter().map(|(name, offered, _, mail)| (name, (offered, mail))).collect();
@@ -93,7 +97,7 @@ impl Post {
             _ if only_asks_for_screens == Some(true) => Urgency::None,
             Sender::Operator | Sender::Visitor => Urgency::Now,
             Sender::TeamMate => Urgency::Batched,
-            Sender::Runtime => Urgency::None,
+            Sender::Hired | Sender::Runtime => Urgency::None,
         }
     }
 }

@@ -6,12 +6,16 @@
 use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
+use nbs_store::workers::End;
 
 use super::{Teams, oversight};
 use crate::home::TeamId;
 use crate::protocol::{Author, Changes, Join, Refusal, Response};
-use crate::spec::{AgentSpec, Party, Permissions};
-use crate::team::{Commons, Manner, Member};
+use crate::spec::{AgentSpec, Duty, Party, Permissions};
+use crate::staff::Parting;
+use crate::team::{Commons, Manner, Member, Presence};
+
+const DISMISSED: Parting = Parting::Ended(End::Dismissed);
 
 impl Teams {
     pub async fn join(self: &Arc<Self>, join: Join) -> Result<Response, Refusal> {
@@ -27,8 +31,8 @@ impl Teams {
             Changes { was_up: staying.is_some(), added: vec![name.clone()], ..Changes::default() };
         let (commons, baseline) = match staying {
             Some(commons) => {
-                let spec = Arc::unwrap_or_clone(commons.spec()).with_guest(guest)?;
-                commons.sign_in(&name, conversation)?;
+                let spec = Arc::unwrap_or_clone(commons.spec()).with_guest(guest.clone())?;
+                commons.sign_in(&guest, conversation)?;
                 let baseline = commons.admit(spec, &name, environment).await?;
                 (commons, baseline)
             }
@@ -38,8 +42,8 @@ impl Teams {
                     empty_team.operator.clone_from(&last.operator);
                     empty_team.token_budget = last.token_budget;
                 }
-                let commons = self.claim(id, Arc::new(empty_team.with_guest(guest)?))?;
-                commons.sign_in(&name, conversation)?;
+                let commons = self.claim(id, Arc::new(empty_team.with_guest(guest.clone())?))?;
+                commons.sign_in(&guest, conversation)?;
                 let baseline = self.start(&commons, environment).await?;
                 (commons, baseline)
             }
@@ -55,18 +59,44 @@ impl Teams {
         self.see_out(&commons, &name);
         let (not_started, status) = started?;
         if let Some(member) = commons.member(&name).filter(|_| not_started.contains(&name)) {
-            self.remove(&commons, &member).await?;
+            self.remove(
+                &commons,
+                &member,
+                Parting::Died(commons.last_words(&name).unwrap_or_default()),
+            )
+            .await?;
         }
         Ok(Response::Up { status: Box::new(status), changes, not_started })
     }
 
-    pub async fn leave(&self, id: &TeamId, name: &str) -> Result<(), Refusal> {
+    pub async fn leave(&self, id: &TeamId, name: &str, by: Option<Author>) -> Result<(), Refusal> {
         let commons = self.get(id)?;
         let guest = commons.member(name).filter(|_| commons.spec().has_guest(name));
         let guest = guest.ok_or_else(|| {
             anyhow!("the team has no guest `{name}`\nhelp: `nbs-team stop` stops any other agent")
         })?;
-        self.remove(&commons, &guest).await
+        if let Some(Author::Agent { name: by, .. }) = by {
+            commons.record.edit_agent(name, |agent| agent.dismissed_by = Some(by));
+        }
+        self.remove(&commons, &guest, DISMISSED).await
+    }
+
+    /// Gives each oracle no more time than it has had.
+    pub async fn reap_oracles(&self, commons: &Arc<Commons>) -> Result<Response, Refusal> {
+        let mut oracles = Vec::new();
+        for (Presence { member, .. }, outcome) in commons.survey().await? {
+            let spec = member.spec();
+            let Some(assignment) = spec.assignment.as_ref().filter(|it| it.duty == Duty::Oracle)
+            else {
+                continue;
+            };
+            let parting = outcome.or(assignment.is_overdue().then_some(Parting::TimedOut));
+            if let Some(parting) = parting.clone() {
+                self.remove(commons, &member, parting).await?;
+            }
+            oracles.push((member.name.clone(), parting));
+        }
+        Ok(Response::Oracles(oracles))
     }
 
     /// Has the guest leave once it has finished.
@@ -81,17 +111,24 @@ impl Teams {
                 }
             }
             let _demand = commons.daemon.demand();
-            if let Err(error) = teams.remove(&commons, &guest).await {
+            if let Err(error) = teams.remove(&commons, &guest, DISMISSED).await {
                 tracing::error!("`{}` cannot leave: {error}", guest.name);
             }
         });
     }
 
-    async fn remove(&self, commons: &Arc<Commons>, guest: &Arc<Member>) -> Result<(), Refusal> {
+    /// `otherwise` is why a hire leaves, unless its own end says.
+    pub async fn remove(
+        &self,
+        commons: &Arc<Commons>,
+        guest: &Arc<Member>,
+        otherwise: Parting,
+    ) -> Result<(), Refusal> {
         let _turn = self.take_turn(&commons.id).await;
         if !self.holds(commons, guest) {
             return Ok(());
         }
+        commons.note_partings(std::slice::from_ref(guest), otherwise).await;
         if commons.spec().agents.len() > 1 {
             return commons.show_out(&guest.name).await;
         }

@@ -19,8 +19,11 @@ use tokio::sync::oneshot;
 pub use teams::Teams;
 
 use crate::afar::relay;
-use crate::protocol::{AgentRequest, Author, Control, Refusal, Request, Response, TeamRequest};
+use crate::protocol::{
+    AgentRequest, Author, Control, Memory, Refusal, Request, Response, TeamRequest,
+};
 use crate::sidecar::{Bell, serve_fetch, serve_hook};
+use crate::team::record::Note;
 use crate::team::{Commons, Hold, Manner, Member};
 
 #[derive(Clone)]
@@ -51,6 +54,7 @@ impl Service {
                     .iter()
                     .flat_map(|team| team.members())
                     .for_each(|member| member.reconsider());
+                teams.all().iter().for_each(|team| team.steward.tell(crate::staff::Review));
                 Ok(Response::Done)
             }
             Request::Up { team, spec, environment, by } => {
@@ -73,12 +77,17 @@ impl Service {
             }
             Request::Session(request) => sessions::serve(teams, *request, caller).await,
             Request::Join(join) => teams.join(*join).await,
-            Request::Leave { team, guest } => {
-                teams.leave(&team, &guest).await.map(|()| Response::Done)
+            Request::Hire(hire) => teams.hire(*hire).await,
+            Request::Leave { team, guest, by } => {
+                teams.leave(&team, &guest, by).await.map(|()| Response::Done)
             }
             Request::Team(team, request) => {
                 match request {
                     TeamRequest::Status => return status(&*teams.get(&team)?).await,
+                    TeamRequest::ReapOracles => {
+                        return teams.reap_oracles(&teams.get(&team)?).await;
+                    }
+                    TeamRequest::Restart { digest } => teams.get(&team)?.restart(digest).await?,
                     TeamRequest::Pause => teams.get(&team)?.set_paused(true).await?,
                     TeamRequest::Resume(by) => resume(&*teams.get(&team)?, by).await?,
                     TeamRequest::Down => teams.down(&team, Manner::Graceful).await?,
@@ -130,6 +139,7 @@ async fn respond_for_agent(
             return Err(Refusal::NotUp(commons.id.name.clone()));
         }
         AgentRequest::Start => commons.start(member).await?,
+        AgentRequest::Remodel(model) => remodel(commons, member, model).await?,
         AgentRequest::Stop => commons.stop(member).await?,
         AgentRequest::Kick(memory) => {
             // Whoever kicks it wants it to try now.
@@ -161,6 +171,23 @@ async fn respond_for_agent(
         AgentRequest::AwaitWake => return await_wake(member, caller).await,
     }
     status(commons).await
+}
+
+async fn remodel(commons: &Arc<Commons>, member: &Member, model: String) -> Result<(), Refusal> {
+    let teams = commons.teams.upgrade().expect("a request is being served");
+    let turn = teams.take_turn(&commons.id).await;
+    let mut spec = Arc::unwrap_or_clone(commons.spec());
+    let agent = spec.agents.iter_mut().find(|agent| agent.name == member.name);
+    agent.map_or(Ok(()), |agent| crate::staff::set_model(agent, Some(model)))?;
+    let environment = commons.environment.lock().clone();
+    let environment = environment.ok_or_else(|| Refusal::NotUp(commons.id.name.clone()))?;
+    let (changes, baseline) = commons.apply(Arc::new(spec), environment).await?;
+    drop(turn);
+    if changes.restarted.is_empty() {
+        return commons.kick(member, Memory::Keep).await;
+    }
+    commons.record.change_agent(&member.name, |agent| agent.owed = Some(Note::Restarted));
+    commons.until_started(baseline).await.map(drop)
 }
 
 async fn resume(commons: &Commons, by: Author) -> Result<(), Refusal> {

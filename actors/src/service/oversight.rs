@@ -92,9 +92,9 @@ pub async fn answer(
 
 /// An agent of the project in `root` may apply a spec only if that widens nothing. What the spec
 /// adds is measured against the agent itself.
-pub fn check_not_wider(
-    new: &TeamSpec,
-    old: Option<&TeamSpec>,
+pub fn check_not_wider<'a>(
+    new: &'a TeamSpec,
+    old: Option<&'a TeamSpec>,
     author: Option<&AgentSpec>,
     root: &Path,
 ) -> anyhow::Result<()> {
@@ -105,9 +105,18 @@ pub fn check_not_wider(
         !is_raised(new.token_budget, old.and_then(|old| old.token_budget)),
         "an agent may not raise the team's token budget\n{HELP}"
     );
-    for agent in &new.agents {
+    ensure!(
+        old.is_none_or(|old| new.staffing.max_workers <= old.staffing.max_workers),
+        "an agent may not raise the limit on workers\n{HELP}"
+    );
+    // A hire is measured against what it was, like any agent.
+    let staff = |spec: &'a TeamSpec| {
+        spec.staffing.oracles.iter().map(|oracle| &oracle.agent).chain(&spec.staffing.template)
+    };
+    let all = |spec: &'a TeamSpec| spec.agents.iter().chain(staff(spec));
+    for agent in all(new) {
         let (name, before) =
-            (&agent.name, old.and_then(|old| old.agents.iter().find(|old| old.name == agent.name)));
+            (&agent.name, old.and_then(|old| all(old).find(|old| old.name == agent.name)));
         let measure = before.or(author);
         let ceiling = measure.map(permissions_of).unwrap_or_default();
         ensure!(
@@ -120,7 +129,7 @@ pub fn check_not_wider(
         ensure!(
             ceiling == Permissions::Dangerous
                 || extras_of(agent).is_none()
-                || old.is_some_and(|old| old.agents.iter().any(is_like)),
+                || old.is_some_and(|old| all(old).any(is_like)),
             "an agent may not change the arguments, `env` or backend of `{name}`\n{HELP}"
         );
         ensure!(

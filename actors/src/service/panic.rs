@@ -25,7 +25,7 @@ macro_rules! panics_on_request {
     )*};
 }
 
-panics_on_request!(session::Session, agent::Agent, sidecar::Sidecar);
+panics_on_request!(session::Session, agent::Agent, sidecar::Sidecar, crate::staff::Steward);
 panics_on_request!(mail::ChatActor, mail::BusActor, mail::Registry, team::Team, Server<Service>);
 
 pub async fn cause(
@@ -38,6 +38,7 @@ pub async fn cause(
     match (actor, commons.member(agent)) {
         ("session", Some(member)) => strike(&member.session).await,
         ("agent", Some(member)) => strike(&member.agent).await,
+        ("steward", _) => strike(&commons.steward).await,
         ("sidecar", Some(member)) => strike(&member.sidecar).await,
         ("chat", _) => strike(&commons.chat).await,
         ("bus", _) => strike(&commons.bus).await,

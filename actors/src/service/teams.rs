@@ -18,12 +18,13 @@ use crate::home::{Home, TeamDir, TeamId};
 use crate::loose::Sessions;
 use crate::protocol::{Changes, Refusal, Response};
 use crate::spec::TeamSpec;
+use crate::staff::Parting;
 use crate::team::record::Applied;
 use crate::team::{Baseline, Commons, Manner};
 
 pub struct Teams {
-    home: Home,
-    daemon: Daemon,
+    pub home: Home,
+    pub daemon: Daemon,
     pub root: Slot<Supervisor>,
     pub control: Slot<Server<Service>>,
     pub sessions: Arc<Sessions>,
@@ -65,7 +66,7 @@ impl Teams {
     }
 
     pub async fn up(
-        &self,
+        self: &Arc<Self>,
         id: TeamId,
         spec: Arc<TeamSpec>,
         environment: Environment,
@@ -90,6 +91,9 @@ impl Teams {
     }
 
     pub async fn down(self: &Arc<Self>, id: &TeamId, manner: Manner) -> Result<(), Refusal> {
+        if let Ok(commons) = self.get(id) {
+            commons.note_partings(&commons.members(), Parting::TeamDown).await;
+        }
         // Before waiting for a turn, so that a `kill` cuts short a `down` that is under way.
         if let (Manner::AtOnce, Ok(commons)) = (manner, self.get(id)) {
             // That `down` may end first. Any other failure is met again below.
@@ -126,8 +130,12 @@ impl Teams {
     }
 
     /// Opens a team that is down, and starts nothing.
-    pub(super) fn claim(&self, id: TeamId, spec: Arc<TeamSpec>) -> anyhow::Result<Arc<Commons>> {
-        let commons = Commons::open(self.home.clone(), self.daemon.clone(), id, spec)?;
+    pub(super) fn claim(
+        self: &Arc<Self>,
+        id: TeamId,
+        spec: Arc<TeamSpec>,
+    ) -> anyhow::Result<Arc<Commons>> {
+        let commons = Commons::open(self, id, spec)?;
         commons.bind().map(|()| commons)
     }
 
@@ -142,7 +150,7 @@ impl Teams {
         Ok(baseline)
     }
 
-    pub(super) async fn close(&self, commons: &Commons) -> Result<(), Refusal> {
+    pub(super) async fn close(&self, commons: &Arc<Commons>) -> Result<(), Refusal> {
         commons.close().await?;
         self.open.lock().remove(&commons.id);
         self.root.ask(RemoveChild(commons.child_name())).await?;
@@ -159,7 +167,7 @@ impl Teams {
         let Some(Applied { team: id, spec }) = Applied::load(&dir.spec_file())? else {
             return Ok(());
         };
-        let commons = Commons::open(self.home.clone(), self.daemon.clone(), id.clone(), spec)?;
+        let commons = Commons::open(self, id.clone(), spec)?;
         // Its processes are ours to supervise even if the project has gone.
         commons.bind().unwrap_or_else(|error| tracing::warn!("{error:#}"));
         commons.journal.record(Event::Recovered { runtime_pid: std::process::id() });

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use nbs_store::bus::{Event as BusEvent, Priority};
 
+use nbs_store::workers::is_worker_name;
+
 use super::Sidecar;
 use super::courier::Prompt;
 use crate::backend::{self, Activity, Input};
@@ -172,7 +174,10 @@ pub(super) fn untold<'a>(
     position: &'a BusPosition,
 ) -> impl Iterator<Item = &'a BusEvent> {
     let pending = inbox.buses.values().flat_map(|events| events.iter());
-    pending.filter(move |event| event.source != reader && position.is_new(event))
+    // A worker's comings and goings are told in the chat, and only to whom they concern.
+    let is_news =
+        |event: &BusEvent| !(event.kind.starts_with("worker-") && is_worker_name(&event.source));
+    pending.filter(move |event| event.source != reader && position.is_new(event) && is_news(event))
 }
 
 fn urgency_of(event: &BusEvent) -> Urgency {

@@ -62,7 +62,7 @@ impl<'a> Envelope<'a> {
         {
             Sender::Operator => "the operator",
             Sender::Visitor => "a visitor",
-            Sender::TeamMate => "a team-mate",
+            Sender::TeamMate | Sender::Hired => "a team-mate",
             Sender::Runtime => "the runtime",
         };
         let path = printable(chat.path().as_os_str().as_encoded_bytes()).replace('\n', " ");

@@ -13,7 +13,7 @@ use super::{Hooked, is_notice, meter};
 use crate::agent::Wish;
 use crate::backend::{self, Answer, Hook, Moment, Tool};
 use crate::events::Event;
-use crate::mail::Mail;
+use crate::mail::{Mail, is_for_hire};
 use crate::protocol::{Control, Response};
 use crate::team::record::{Conversation, Note};
 use crate::team::{Commons, Hold, Member, Receipt};
@@ -154,6 +154,7 @@ async fn before_tool(commons: &Arc<Commons>, member: &Arc<Member>, tool: Tool) -
     });
     if matches!(tool, Tool::Work | Tool::Delegation) {
         member.note_work_done();
+        commons.note_work_by(&member.name);
     }
     if commons.hold(member) != before {
         member.reconsider();
@@ -238,7 +239,10 @@ async fn pack(commons: &Commons, member: &Member) -> Parcel {
     let (team, own_chat) = (commons.spec(), commons.id.chat());
     let mut envelope = Envelope::new(&team, &own_chat, note);
     let (mut messages, mut left_out) = (Vec::new(), 0);
-    for (unread, chat) in unread {
+    for (mut unread, chat) in unread {
+        if member.spec().assignment.is_some() {
+            unread.retain(|message| is_for_hire(&message.mentions(), &member.name));
+        }
         let fitting = unread.iter().take_while(|message| envelope.add_message(&chat, message));
         let numbers: Vec<u64> = fitting.map(|message| message.number).collect();
         left_out += unread.len() - numbers.len();

@@ -7,7 +7,7 @@ mod brake;
 mod courier;
 pub mod envelope;
 mod hook;
-mod meter;
+pub mod meter;
 mod minder;
 mod traces;
 mod turns;

@@ -17,7 +17,7 @@ use super::{
     roles,
 };
 
-const DEFAULT_RECOVERY: Recovery = Recovery {
+pub const DEFAULT_RECOVERY: Recovery = Recovery {
     restart: Restart::Permanent,
     max_restarts: 5,
     period: Duration::from_mins(10),
@@ -25,7 +25,7 @@ const DEFAULT_RECOVERY: Recovery = Recovery {
     cool_off: Duration::from_mins(15),
     escalate: false,
 };
-const DEFAULT_SHUTDOWN: Duration = Duration::from_secs(5);
+pub const DEFAULT_SHUTDOWN: Duration = Duration::from_secs(5);
 
 fn executable(cli: &Cli) -> &str {
     match cli {
@@ -93,6 +93,7 @@ impl<'a> Agent<'a> {
             after,
             prompt: self.value(|keys| &keys.prompt).filter(|_| !is_plain),
             notify: is_plain && self.value(|keys| &keys.notify).unwrap_or(false),
+            assignment: None,
             care: Care {
                 wake: self.value(|keys| &keys.wake).unwrap_or(Care::DEFAULT.wake),
                 batch: self.value(|keys| &keys.batch).unwrap_or(Care::DEFAULT.batch),

@@ -36,6 +36,7 @@ const STRATEGIES: &[(&str, Strategy)] = &[
 ];
 
 const UNLIMITED: &str = "put no limit on restarts";
+const NO_TIME: &str = "end it as soon as it starts";
 
 /// A key that may be left out.
 pub type Key<T> = Option<Spanned<T>>;
@@ -52,6 +53,8 @@ pub struct Document {
     pub agents: Vec<Named<AgentKeys>>,
     pub groups: Vec<Named<GroupKeys>>,
     pub backends: Vec<Named<BackendKeys>>,
+    pub workers: Option<WorkerKeys>,
+    pub oracles: Vec<Named<OracleKeys>>,
 }
 
 pub struct Named<T> {
@@ -88,7 +91,7 @@ impl TeamKeys {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct AgentKeys {
     pub backend: Key<String>,
     pub command: Key<Strings>,
@@ -160,6 +163,40 @@ impl AgentKeys {
     }
 }
 
+pub struct WorkerKeys {
+    pub max: Key<usize>,
+    pub timeout: Key<Duration>,
+    pub agent: AgentKeys,
+}
+
+impl WorkerKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            max: table.get("max", Value::count),
+            timeout: table.get("timeout", |value| value.positive_duration(NO_TIME)),
+            agent: AgentKeys::read(table),
+        }
+    }
+}
+
+pub struct OracleKeys {
+    pub every: Key<Duration>,
+    pub first: Key<Duration>,
+    pub timeout: Key<Duration>,
+    pub agent: AgentKeys,
+}
+
+impl OracleKeys {
+    fn read(table: &mut Table) -> Self {
+        Self {
+            every: table.get("every", Value::duration),
+            first: table.get("first", Value::duration),
+            timeout: table.get("timeout", |value| value.positive_duration(NO_TIME)),
+            agent: AgentKeys::read(table),
+        }
+    }
+}
+
 pub struct BackendKeys {
     pub command: Key<Strings>,
     pub start: Key<Strings>,
@@ -214,7 +251,7 @@ impl GroupKeys {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct IntensityKeys {
     pub max_restarts: Key<u32>,
     pub period: Key<Duration>,
@@ -229,7 +266,7 @@ impl IntensityKeys {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct RecoveryKeys {
     pub restart: Key<Restart>,
     pub backoff: Key<Duration>,
@@ -266,6 +303,10 @@ impl Document {
                 Schema::of("[[backend]]", |table| {
                     (table.value("name").is_some(), BackendKeys::read(table))
                 }),
+                Schema::of("[workers]", WorkerKeys::read),
+                Schema::of("[[oracle]]", |table| {
+                    (table.value("name").is_some(), OracleKeys::read(table))
+                }),
             ],
         };
         let document = Self {
@@ -274,6 +315,8 @@ impl Document {
             agents: file.repeated("agent", AgentKeys::read),
             groups: file.repeated("group", GroupKeys::read),
             backends: file.repeated("backend", BackendKeys::read),
+            workers: file.single("workers", WorkerKeys::read),
+            oracles: file.repeated("oracle", OracleKeys::read),
         };
         file.top.finish("at the top level", &file.schemas);
         if let Some(extra) = document.agents.get(MAX_AGENTS) {
@@ -286,7 +329,7 @@ impl Document {
 
 struct File<'a> {
     top: Table<'a>,
-    schemas: [Schema; 5],
+    schemas: [Schema; 7],
 }
 
 impl File<'_> {
@@ -325,7 +368,9 @@ fn syntax_fault(source: &str, error: &toml::de::Error) -> Fault {
     let line = source[start..before.len() + after.find('\n').unwrap_or(after.len())].trim();
     let fault = Fault::at(span, format!("invalid TOML: {}", error.message()));
     match line {
-        "[agent]" | "[group]" | "[backend]" | "[[agent]]" | "[[group]]" | "[[backend]]" => {
+        _ if line.starts_with('[')
+            && ["agent", "group", "backend", "oracle"].contains(&line.trim_matches(['[', ']'])) =>
+        {
             let key = line.trim_matches(['[', ']']);
             fault.help(format!("write `[[{key}]]`, with double brackets, above every {key}"))
         }

@@ -56,6 +56,7 @@ impl TeamSpec {
             self.name
         );
         ensure!(self.agents.len() < MAX_AGENTS, "the team has its limit of {MAX_AGENTS} agents");
+        guest.duty().map_or(Ok(()), |duty| self.ensure_room_for(duty))?;
         self.guests.push(name.clone());
         self.agents.push(guest);
         Ok(self)

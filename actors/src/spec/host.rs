@@ -18,6 +18,8 @@ pub struct Environment {
     pub path: Option<OsString>,
     pub home: Option<PathBuf>,
     pub login: Option<String>,
+    /// The variables by which the original tools set their oracles' intervals.
+    pub intervals: HashMap<String, String>,
 }
 
 impl Environment {
@@ -27,6 +29,12 @@ impl Environment {
             path: env::var_os("PATH"),
             home: env::var_os("HOME").map(PathBuf::from).filter(|home| home.is_absolute()),
             login: env::var("USER").or_else(|_| env::var("LOGNAME")).ok(),
+            intervals: env::vars_os()
+                .filter_map(|(name, value)| {
+                    Some((name.into_string().ok()?, value.into_string().ok()?))
+                })
+                .filter(|(name, value)| name.ends_with("_INTERVAL") && !value.is_empty())
+                .collect(),
         }
     }
 }

@@ -17,6 +17,7 @@ mod names;
 mod order;
 mod outpost;
 mod roles;
+mod staff;
 mod table;
 mod team;
 pub mod templates;
@@ -29,17 +30,21 @@ pub mod wording;
 use std::path::Path;
 
 pub use description::{Description, Pattern};
+pub(crate) use document::BACKENDS;
 use document::Document;
 pub use error::SpecError;
 use error::{Fault, Faults};
 pub use guests::Party;
-use host::{Environment, Host, Unreadable};
+use host::{Environment, Host};
+pub use host::{Unreadable, read_text};
 pub use model::*;
 pub use outpost::Outpost;
+pub(crate) use staff::DEFAULT_ORACLE_TIMEOUT;
+pub use staff::{Assignment, Duty, OracleSpec, Staffing, built_in};
 
 const MAX_SPEC_BYTES: usize = 4 << 20;
 /// For any string, goal or role. Each must fit in one argument of a program.
-const MAX_TEXT_BYTES: usize = 64 << 10;
+pub const MAX_TEXT_BYTES: usize = 64 << 10;
 /// Defaults and groups multiply what the file says, so the result needs a bound of its own.
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
 const MAX_AGENTS: usize = 4096;

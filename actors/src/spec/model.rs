@@ -9,7 +9,7 @@ use nbs_runtime::ssh::Host;
 use nbs_runtime::supervisor::{Intensity, Restart, Strategy};
 use serde::{Deserialize, Serialize};
 
-use super::{Description, Outpost};
+use super::{Assignment, Description, Outpost, Staffing};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TeamSpec {
@@ -35,6 +35,8 @@ pub struct TeamSpec {
     /// Set if it is run for a team on another machine.
     #[serde(default)]
     pub outpost: Option<Outpost>,
+    #[serde(default)]
+    pub staffing: Staffing,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +83,9 @@ pub struct AgentSpec {
     /// Whether a plain command has a notice typed to it when it has mail.
     pub notify: bool,
     pub care: Care,
+    /// Only workers and oracles have one.
+    #[serde(default)]
+    pub assignment: Option<Assignment>,
 }
 
 /// How an assistant is woken and watched. A change needs no restart.

@@ -123,7 +123,7 @@ fn used_twice(one: &Spanned<String>, other: &Spanned<String>) -> Fault {
         .help(help)
 }
 
-fn check_handle(name: &Spanned<String>) -> Result<(), Fault> {
+pub fn check_handle(name: &Spanned<String>) -> Result<(), Fault> {
     check_spelling(name, "_-")?;
     if RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name.get_ref())) {
         let reserved = wording::list(RESERVED.iter().copied());

@@ -3,7 +3,7 @@
 use nbs_runtime::supervisor::{Restart, Strategy};
 use serde::{Deserialize, Serialize};
 
-use super::{AgentSpec, ChildSpec, GroupSpec, TeamSpec, names};
+use super::{AgentSpec, ChildSpec, GroupSpec, Staffing, TeamSpec, names};
 use crate::afar::Place;
 
 /// What makes a team an outpost of a team elsewhere.
@@ -53,6 +53,11 @@ impl TeamSpec {
             name,
             goal: self.goal.clone(),
             operator: self.operator.clone(),
+            staffing: Staffing {
+                template: agent.process.program.assistant().map(|_| agent.as_template()),
+                oracles: Vec::new(),
+                ..self.staffing
+            },
             agents: vec![agent],
             token_budget: None,
             on_attention: None,

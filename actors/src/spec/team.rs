@@ -13,7 +13,7 @@ use super::names::{self, Names, Node};
 use super::order::Order;
 use super::tree::Tree;
 use super::{
-    AgentSpec, ChildSpec, Cli, GroupSpec, MAX_EXPANDED_BYTES, Program, Recovery, TeamSpec,
+    AgentSpec, ChildSpec, Cli, GroupSpec, MAX_EXPANDED_BYTES, Program, Recovery, TeamSpec, staff,
 };
 
 const DEFAULT_NUDGE_AFTER: Duration = Duration::from_mins(10);
@@ -49,7 +49,9 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
     let order = names
         .zip(tree.as_ref())
         .and_then(|(names, tree)| Order::check(document, &names, tree, faults));
-    let agents = check_agents(document, order.as_ref(), host, faults);
+    let backends = Backends::check(document, faults);
+    let agents = check_agents(document, order.as_ref(), &backends, host, faults);
+    let staffing = staff::check(document, &agents, &backends, host, faults);
 
     let (name, operator, tree) = (name?, operator?, tree.as_ref()?);
     let top = Supervisors::new(document, tree).top(&name);
@@ -64,23 +66,24 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
         nudge_after: given(&team.nudge_after).unwrap_or(DEFAULT_NUDGE_AFTER),
         guests: Vec::new(),
         outpost: None,
+        staffing,
     })
 }
 
 fn check_agents(
     document: &Document,
     order: Option<&Order>,
+    backends: &Backends,
     host: &mut Host,
     faults: &mut Faults,
 ) -> Vec<AgentSpec> {
     let mut agents = Vec::new();
     let mut bytes = 0;
-    let backends = Backends::check(document, faults);
     for (index, own) in document.agents.iter().enumerate() {
         let after = order.into_iter().flat_map(|order| order.after(index));
         let after: Vec<_> = after.map(|agent| document.agents[agent].name.to_string()).collect();
         let agent =
-            Agent { own, defaults: &document.defaults }.check(after, &backends, host, faults);
+            Agent { own, defaults: &document.defaults }.check(after, backends, host, faults);
         match agent {
             Some(agent) => {
                 bytes += size(&agent);

@@ -43,7 +43,7 @@ impl Commons {
 
     /// For a team that is up.
     pub async fn apply(
-        &self,
+        self: &Arc<Self>,
         spec: Arc<TeamSpec>,
         environment: Environment,
     ) -> Result<(Changes, Baseline), Refusal> {
@@ -79,6 +79,7 @@ impl Commons {
         let adopt = move |team: &mut Team, ctx: &mut _| team.adopt(spec, environment, changes, ctx);
         let adopted = self.visit(adopt).await?;
         self.registry.tell(MembersChanged);
+        self.steward.tell(crate::staff::Review);
         self.record.save().await?;
         Ok(adopted)
     }

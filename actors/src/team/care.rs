@@ -69,6 +69,7 @@ impl Commons {
     /// `sender` has posted after real work, which releases its readers' brakes.
     pub fn encourage(&self, sender: &str, readers: impl IntoIterator<Item = Arc<Member>>) {
         readers.into_iter().for_each(|reader| reader.encourage());
+        self.note_work_by(sender);
         if self.spec().outpost.is_some() {
             self.journal.record(Event::Worked { agent: sender.into() });
         }

@@ -14,9 +14,10 @@ use super::{Commons, Member, Row, Team};
 use crate::afar::Refresh;
 use crate::agent::{Stage, Wish};
 use crate::events::Event;
-use crate::mail::CaughtUp;
+use crate::mail::{CaughtUp, SIDECAR_HANDLE, defused};
 use crate::protocol::{Memory, Refusal};
 use crate::session::Close;
+use crate::staff::Review;
 
 use crate::status::TeamStatus;
 
@@ -64,6 +65,7 @@ impl Commons {
         let cue = if paused { Cue::HoldRestarts } else { Cue::ReleaseRestarts };
         self.visit(move |team, ctx| team.step(&[cue], ctx)).await?;
         self.members().iter().for_each(|member| member.reconsider());
+        self.steward.tell(Review);
         if paused != was {
             self.journal.record(if paused { Event::Paused } else { Event::Resumed });
         }
@@ -97,23 +99,36 @@ impl Commons {
 
     pub async fn kick(&self, member: &Member, memory: Memory) -> Result<(), Refusal> {
         let name = member.name.clone();
-        let first = self.visit(move |team, ctx| {
-            let first = team.write_off(&name);
-            if memory == Memory::Fresh {
-                team.commons.set_conversation(&name, None);
-                if team.commons.member(&name).is_some_and(|member| member.place.is_some()) {
-                    team.commons
-                        .record
-                        .edit_agent(&name, |agent| agent.afar.fresh_from = Some(first));
-                }
-            }
-
-            team.rows.entry(name.clone()).and_modify(|row| row.is_kicked = true);
-            team.commons.journal.record(Event::Kicked { agent: name.clone() });
-            team.step(&[Cue::Kick(&name)], ctx);
-            first
-        });
+        let first = self.visit(move |team, ctx| team.kick(&name, memory, ctx));
         self.verify(&member.name, first.await?).await
+    }
+
+    /// Begins a new conversation for each of the spec's agents. One that is stopped stays so.
+    pub async fn restart(&self, digest: Option<String>) -> Result<(), Refusal> {
+        let kicked = self.visit(|team, ctx| {
+            let spec = Arc::clone(&team.spec);
+            let own =
+                spec.agents.iter().map(|agent| &agent.name).filter(|name| !spec.has_guest(name));
+            let (stopped, rest): (Vec<_>, Vec<_>) =
+                own.partition(|name| matches!(team.tree.state(name), Some((_, Goal::Stopped))));
+            stopped.into_iter().for_each(|name| team.forget_conversation(name));
+            rest.into_iter()
+                .map(|name| (name.clone(), team.kick(name, Memory::Fresh, ctx)))
+                .collect::<Vec<_>>()
+        });
+        let kicked = kicked.await?;
+        // Only now, as a process that is being replaced gets no mail.
+        if let Some(digest) = digest {
+            let text = format!(
+                "@team You have new conversations. This digest says where the work stands:\n{}",
+                defused(&digest)
+            );
+            self.post(self.id.chat(), SIDECAR_HANDLE.parse().expect("it is a plain word"), text);
+        }
+        join_all(kicked.iter().map(|(name, first)| self.verify(name, *first)))
+            .await
+            .into_iter()
+            .collect()
     }
 
     /// When the agent came to be in its present state.
@@ -173,10 +188,11 @@ impl Commons {
     }
 
     /// Follows [`stop_all`](Self::stop_all), and returns when no process of the team is left.
-    pub async fn close(&self) -> Result<(), Refusal> {
+    pub async fn close(self: &Arc<Self>) -> Result<(), Refusal> {
         let members = self.members();
         self.until_halted(members.iter().map(|member| member.name.clone()).collect()).await?;
         close_sessions(&members).await?;
+        self.see_off(&members).await;
         self.spec().guests.iter().for_each(|guest| self.set_conversation(guest, None));
         let _ = fs::remove_file(self.dir.up_marker());
         self.journal.record(Event::Down);
@@ -184,9 +200,10 @@ impl Commons {
     }
 
     /// Stops members that the spec no longer has, and takes their actors out of the tree.
-    pub(super) async fn dismiss(&self, members: &[Arc<Member>]) -> Result<(), Refusal> {
+    pub(super) async fn dismiss(self: &Arc<Self>, members: &[Arc<Member>]) -> Result<(), Refusal> {
         self.halt(members.iter().map(|member| member.name.clone()).collect()).await?;
         close_sessions(members).await?;
+        self.see_off(members).await;
         for member in members {
             self.supervisor.ask(RemoveChild(member.child_name())).await?;
             member.retire();
@@ -289,6 +306,27 @@ impl Commons {
 impl Team {
     pub(super) fn next_incarnation(&self, name: &str) -> u64 {
         self.commons.record.agent(name, |agent| agent.written_off + 1)
+    }
+
+    /// Returns the number of the incarnation that it starts.
+    fn kick(&mut self, name: &str, memory: Memory, ctx: &mut Context<Self>) -> u64 {
+        let first = self.write_off(name);
+        if memory == Memory::Fresh {
+            self.forget_conversation(name);
+        }
+        self.rows.entry(name.into()).and_modify(|row| row.is_kicked = true);
+        self.commons.journal.record(Event::Kicked { agent: name.into() });
+        self.step(&[Cue::Kick(name)], ctx);
+        first
+    }
+
+    /// For a member whose process, if it has one, is written off.
+    fn forget_conversation(&self, name: &str) {
+        self.commons.set_conversation(name, None);
+        if self.commons.member(name).is_some_and(|member| member.place.is_some()) {
+            let first = self.next_incarnation(name);
+            self.commons.record.edit_agent(name, |agent| agent.afar.fresh_from = Some(first));
+        }
     }
 
     /// From now on the member's current process does not count. Returns the next one's number.

@@ -6,7 +6,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -26,9 +26,11 @@ use crate::agent::Agent;
 use crate::events::Journal;
 use crate::home::{Home, TeamDir, TeamId};
 use crate::mail::{BusActor, ChatActor, Registry};
+use crate::service::Teams;
 use crate::session::{Process, Session};
 use crate::sidecar::Sidecar;
 use crate::spec::TeamSpec;
+use crate::staff::Steward;
 
 /// Actors always come back. This only keeps one that cannot work from spinning.
 pub const ACTOR_BUDGET: Budget = Budget {
@@ -42,6 +44,8 @@ pub struct Commons {
     pub home: Home,
     pub dir: TeamDir,
     pub daemon: Daemon,
+    /// Through which guests join and leave.
+    pub teams: Weak<Teams>,
     pub record: Record,
     pub journal: Journal,
     /// For the chat's files, whose lock anyone may hold.
@@ -55,6 +59,7 @@ pub struct Commons {
     pub chat: Slot<ChatActor>,
     pub bus: Slot<BusActor>,
     pub registry: Slot<Registry>,
+    pub steward: Slot<Steward>,
     /// That of the last `up`, or failing that a holder's copy.
     pub environment: Mutex<Option<Environment>>,
     /// Keeps the runtime alive while the team has, or can have, anything running.
@@ -65,12 +70,8 @@ pub struct Commons {
 }
 
 impl Commons {
-    pub fn open(
-        home: Home,
-        daemon: Daemon,
-        id: TeamId,
-        spec: Arc<TeamSpec>,
-    ) -> anyhow::Result<Arc<Self>> {
+    pub fn open(teams: &Arc<Teams>, id: TeamId, spec: Arc<TeamSpec>) -> anyhow::Result<Arc<Self>> {
+        let (home, daemon) = (teams.home.clone(), teams.daemon.clone());
         let dir = home.team(&id);
         create_private_dir(dir.path())
             .with_context(|| format!("cannot create {}", dir.path().display()))?;
@@ -85,6 +86,8 @@ impl Commons {
             chat: Slot::new(),
             bus: Slot::new(),
             registry: Slot::new(),
+            steward: Slot::new(),
+            teams: Arc::downgrade(teams),
             attention_lane: OnceLock::new(),
             environment: Mutex::default(),
             demand: Mutex::new(Some(daemon.demand())),
@@ -189,6 +192,7 @@ impl Commons {
                 }))
                 .child(actor("registry", &commons.registry, &commons, Registry::new))
                 .child(actor("team", &commons.team, &commons, Team::new))
+                .child(actor("steward", &commons.steward, &commons, Steward::new))
         };
         Child::supervisor(self.child_name(), &self.supervisor, factory).budget(ACTOR_BUDGET)
     }

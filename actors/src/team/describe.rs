@@ -10,7 +10,9 @@ use crate::agent::{Condition, Stage};
 use crate::events::Event;
 use crate::protocol::Refusal;
 use crate::session::last_output;
-use crate::status::{AgentStatus, LastExit, Orphan, SidecarStatus, State, TeamStatus};
+use crate::spec::{Assignment, Duty};
+use crate::staff::Review;
+use crate::status::{AgentStatus, Hired, LastExit, Orphan, SidecarStatus, State, TeamStatus};
 
 impl Team {
     pub(super) fn status(&self) -> TeamStatus {
@@ -47,10 +49,17 @@ impl Team {
                 record.edit_agent(name, |agent| agent.announced_blockage = None);
             }
             self.commons.journal.record(Event::State { agent: name.into(), state, reason });
+            if row.member.spec().assignment.is_some() {
+                self.commons.steward.tell(Review);
+            }
         }
     }
 
     pub(super) fn announce_failure(&self, name: &str) {
+        // A hire's sponsor is told as it is reaped.
+        if self.spec.is_hired(name) {
+            return;
+        }
         let (_, reason) = self.condition(&self.rows[name]);
         self.commons
             .alert(Some(name), format!("agent {name} has failed: {}", reason.unwrap_or_default()));
@@ -132,6 +141,13 @@ impl Team {
         });
         AgentStatus {
             host: None,
+            hired: member.spec().assignment.as_ref().map(
+                |Assignment { duty, sponsor, since, .. }| Hired {
+                    kind: if *duty == Duty::Oracle { "oracle" } else { "worker" }.into(),
+                    by: sponsor.clone(),
+                    since: *since,
+                },
+            ),
             name: member.name.clone(),
             backend: member.spec().process.program.backend_name().into(),
             state,

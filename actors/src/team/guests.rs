@@ -1,20 +1,48 @@
 //! Adding and removing one guest. Unlike `up`, neither touches any other member.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::ensure;
 use nbs_runtime::holder::Environment;
 use nbs_runtime::supervisor::Goal;
+use nbs_store::bus::Priority;
 
 use super::record::{AgentRecord, Conversation};
-use super::{Baseline, Commons, Team};
+use super::{Baseline, Commons, Member, Row, Team};
+use crate::events::Event;
 use crate::mail::MembersChanged;
 use crate::protocol::Refusal;
-use crate::spec::TeamSpec;
+use crate::spec::{AgentSpec, Assignment, Duty, TeamSpec};
+use crate::staff::Review;
+use crate::status::State;
+
+/// How a worker or an oracle stands.
+pub struct Presence {
+    pub member: Arc<Member>,
+    pub state: State,
+    pub since: Instant,
+}
 
 impl Commons {
+    pub async fn hires(&self) -> Result<Vec<Presence>, Refusal> {
+        self.visit(|team, _| {
+            let rows = team.spec.guests.iter().filter_map(|guest| team.rows.get(guest));
+            let hires = rows.filter(|row| row.member.spec().assignment.is_some());
+            let present = |row: &Row| {
+                Some(Presence {
+                    member: Arc::clone(&row.member),
+                    state: row.announced.as_ref()?.0,
+                    since: row.since,
+                })
+            };
+            hires.filter_map(present).collect()
+        })
+        .await
+    }
     /// Gives a guest a clean record, and the conversation that it asked for.
-    pub fn sign_in(&self, guest: &str, conversation: Option<String>) -> anyhow::Result<()> {
+    pub fn sign_in(&self, spec: &AgentSpec, conversation: Option<String>) -> anyhow::Result<()> {
+        let (guest, is_resumed) = (&spec.name, conversation.is_some());
         // A guest's conversation is forgotten when it leaves, so this one is a member's.
         ensure!(
             self.record.agent(guest, |agent| agent.conversation.is_none()),
@@ -30,6 +58,16 @@ impl Commons {
                 ..AgentRecord::default()
             }
         });
+        if let Some(Assignment { duty, sponsor, .. }) = spec.assignment.clone() {
+            match duty {
+                Duty::Oracle => self.note_oracle_run(guest),
+                _ if is_resumed => {
+                    self.announce_worker(guest, "worker-continued", Priority::Normal)
+                }
+                _ => self.announce_worker(guest, "worker-spawned", Priority::Normal),
+            }
+            self.journal.record(Event::Hired { agent: guest.clone(), duty, sponsor });
+        }
         Ok(())
     }
 
@@ -56,8 +94,9 @@ impl Commons {
         admitted.await.inspect(|_| self.registry.tell(MembersChanged))
     }
 
-    pub async fn show_out(&self, guest: &str) -> Result<(), Refusal> {
+    pub async fn show_out(self: &Arc<Self>, guest: &str) -> Result<(), Refusal> {
         self.dismiss(self.member(guest).as_slice()).await?;
+        let is_hired = self.spec().is_hired(guest);
         self.set_conversation(guest, None);
         let spec = Arc::new(Arc::unwrap_or_clone(self.spec()).without_guest(guest));
         let rest = Arc::clone(&spec);
@@ -67,7 +106,13 @@ impl Commons {
         })
         .await?;
         self.registry.tell(MembersChanged);
-        Ok(self.save_roster(spec).await?)
+        self.save_roster(spec).await?;
+        // A night may see hundreds of them.
+        if is_hired {
+            self.record.change(|record| record.agents.remove(guest));
+        }
+        self.steward.tell(Review);
+        Ok(())
     }
 
     /// Waits until the guest has ended and earns no restart, or is no member.

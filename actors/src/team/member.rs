@@ -53,7 +53,13 @@ impl Member {
         let inbox = Inbox {
             arrivals: 0,
             chats: [(team.chat().path().into(), Default::default())].into(),
-            buses: [(team.bus().dir().into(), Default::default())].into(),
+            // A hire hears only what is addressed to it.
+            buses: spec
+                .assignment
+                .is_none()
+                .then(|| (team.bus().dir().into(), Default::default()))
+                .into_iter()
+                .collect(),
         };
         let member = Self {
             name: spec.name.clone(),

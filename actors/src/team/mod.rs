@@ -28,6 +28,7 @@ pub use apply::Baseline;
 pub use care::{Hold, Receipt};
 pub use commands::Manner;
 pub use commons::{ACTOR_BUDGET, Commons, actor};
+pub use guests::Presence;
 pub use member::Member;
 use record::{Note, PastExit, Standing};
 
@@ -192,6 +193,7 @@ impl Team {
         row.wish_for(Wish::Run { incarnation });
         if cause == Cause::Failure {
             self.commons.journal.record(Event::Restarting { agent: name.into(), restarts });
+            self.commons.note_activity();
         }
     }
 
@@ -345,6 +347,7 @@ impl Actor for Team {
         // A wish that an earlier team actor left says nothing about this one's tree.
         self.commons.members().iter().for_each(|member| *member.wish.lock() = Wish::Unknown);
         self.enrol(&[], ctx);
+        self.commons.steward.tell(crate::staff::Review);
     }
 }
 

@@ -20,6 +20,7 @@ use crate::afar::Place;
 use crate::home::TeamId;
 use crate::sidecar::Brake;
 use crate::spec::TeamSpec;
+use crate::staff::Parting;
 use crate::status::Tokens;
 
 const FORMAT: u32 = 1;
@@ -43,6 +44,7 @@ pub struct TeamRecord {
     /// Tokens charged to the team's budget since it was last granted.
     pub spent: u64,
     pub lull: Lull,
+    pub oracles: BTreeMap<String, OracleRecord>,
     pub agents: BTreeMap<String, AgentRecord>,
 }
 
@@ -81,6 +83,19 @@ pub struct AgentRecord {
     /// Where `bus` stood before the deliveries that no turn has finished with.
     pub bus_confirmed: Option<BusPosition>,
     pub afar: Afar,
+    /// What has been done about a worker that is idle with its task unfinished.
+    pub prodded: Lull,
+    /// Why a worker or an oracle is leaving, from when that is decided until all have been told.
+    pub parting: Option<Parting>,
+    pub dismissed_by: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OracleRecord {
+    pub last_run: Option<Timestamp>,
+    /// Something has happened since.
+    pub has_news: bool,
 }
 
 /// About a member's outpost on another machine.
@@ -294,7 +309,7 @@ impl Applied {
     }
 
     pub fn save(&self, path: &Path) -> anyhow::Result<()> {
-        store(path, &encode(self)?)
+        save(path, self)
     }
 }
 
@@ -337,7 +352,11 @@ fn store(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     nbs_store::file::replace(path, bytes).with_context(|| format!("cannot save {}", path.display()))
 }
 
-fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+pub fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
+    store(path, &encode(content)?)
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let failure = || format!("cannot read {}", path.display());
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -7,6 +7,7 @@ use super::record::{Lull, Note};
 use crate::events::Event;
 use crate::mail::{SIDECAR_HANDLE, Urgency};
 use crate::sidecar::envelope::IDLE_NUDGE;
+use crate::spec::Duty;
 use crate::status::State;
 
 /// A dialog takes a moment to draw, and one that a person answers at once needs no post.
@@ -51,8 +52,9 @@ impl Team {
         {
             return None;
         }
-        let assistants =
-            self.spec.agents.iter().filter(|agent| agent.process.program.assistant().is_some());
+        let assistants = self.spec.agents.iter().filter(|agent| {
+            agent.process.program.assistant().is_some() && agent.duty() != Some(&Duty::Oracle)
+        });
         let (mut first, mut quiet_since) = (None, self.quiet_since);
         for row in assistants.filter_map(|agent| self.rows.get(&agent.name)) {
             let has_mail =

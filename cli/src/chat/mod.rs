@@ -6,7 +6,7 @@ mod print;
 mod read;
 mod revise;
 mod search;
-mod send;
+pub mod send;
 mod time;
 
 use std::io::{self, Write};

@@ -59,7 +59,7 @@ impl Alert {
     }
 }
 
-fn text_of(message: &OsStr) -> anyhow::Result<Vec<u8>> {
+pub fn text_of(message: &OsStr) -> anyhow::Result<Vec<u8>> {
     if message == "-" { read_stdin() } else { Ok(message.as_bytes().to_vec()) }
 }
 

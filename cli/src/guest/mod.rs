@@ -19,8 +19,15 @@ pub use sidecar::Sidecar;
 
 pub fn dismiss(team: &Team, guest: &str) -> Result<(), Failure> {
     team.ensure_up()?;
-    client::ask(&team.home, &Request::Leave { team: team.id.clone(), guest: guest.into() })
-        .map(drop)
+    client::ask(
+        &team.home,
+        &Request::Leave {
+            team: team.id.clone(),
+            guest: guest.into(),
+            by: Some(author(&team.home)),
+        },
+    )
+    .map(drop)
 }
 
 /// Mail from whoever ran us. A prompt is never typed.
@@ -34,7 +41,7 @@ fn mail(team: &Team, operator: &str, agent: &str, text: &str) -> Result<(), Fail
 }
 
 /// A team's events from now on. They come from its files, so they outlast any runtime.
-struct Feed<'a> {
+pub struct Feed<'a> {
     team: &'a Team,
     reader: Reader,
     /// Made at the first wait, by when the team's directory exists.
@@ -42,18 +49,18 @@ struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    fn from_now(team: &'a Team) -> io::Result<Self> {
+    pub fn from_now(team: &'a Team) -> io::Result<Self> {
         let mut reader = Reader::new(&team.dir());
         while team.dir().exists() && reader.next_entry()?.is_some() {}
         Ok(Self { team, reader, changes: None })
     }
 
-    fn next_so_far(&mut self) -> io::Result<Option<Entry>> {
+    pub fn next_so_far(&mut self) -> io::Result<Option<Entry>> {
         self.reader.next_entry()
     }
 
     /// Returns when there may be more, and says whether one of `stops` came instead.
-    fn wait(&mut self, stops: Option<&Signals>) -> io::Result<bool> {
+    pub fn wait(&mut self, stops: Option<&Signals>) -> io::Result<bool> {
         let Some(changes) = &self.changes else {
             self.changes = Some(DirWatch::new(self.team.dir().path())?);
             return Ok(false);

@@ -1,6 +1,6 @@
 //! `nbs-ts-grep`, `nbs-ts-query` and `nbs-ts-render`. They read files, and need no runtime.
 
-mod lines;
+pub mod lines;
 mod render;
 mod source;
 

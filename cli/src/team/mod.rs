@@ -6,7 +6,7 @@ mod init;
 pub mod legacy;
 mod oversight;
 pub mod table;
-mod up;
+pub mod up;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -14,10 +14,12 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use nbs_actors::protocol::{AgentRequest, Memory, TeamRequest, Verdict};
+use nbs_actors::staff::Job;
 
 use crate::client::{Selector, Team, author, into_status};
 use crate::failure::Outcome;
 use crate::tools::Run;
+use crate::workers;
 
 /// Start a team of agents, watch it and steer it
 #[derive(Parser)]
@@ -63,6 +65,14 @@ enum Action {
     Start { agent: String },
     /// Stop a guest, such as `nbs-claude` adds, and take it out of the team
     Dismiss { guest: String },
+    /// Give every agent a new conversation, which starts from a digest of the chat
+    Restart {
+        /// Make no digest
+        #[arg(long)]
+        no_digest: bool,
+    },
+    /// Start an oracle now: pythia, shepard, librarian, fixup, or one from the spec
+    Oracle { name: String },
     /// Hold notices and automatic restarts; working agents stop at their next tool call
     Pause,
     /// End a pause, grant used-up token budgets again, and release the brake
@@ -106,6 +116,20 @@ impl Run for Command {
             Action::Dismiss { guest } => {
                 crate::guest::dismiss(&selector.find()?, &guest)?;
                 writeln!(io::stdout(), "{guest} has left the team.")?;
+                Ok(ExitCode::SUCCESS)
+            }
+            Action::Restart { no_digest } => {
+                let team = selector.find()?;
+                let digest = if no_digest { None } else { workers::digest_for_restart(&team)? };
+                order(&team, TeamRequest::Restart { digest }, "has begun new conversations")
+            }
+            Action::Oracle { name } => {
+                let job = Job::Oracle { name, role: None, prompt: None };
+                let name = workers::hire(&selector.find()?, job)?;
+                writeln!(
+                    io::stdout(),
+                    "{name} has started. It posts in the chat if it has something to say."
+                )?;
                 Ok(ExitCode::SUCCESS)
             }
             Action::Pause => order(

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use nbs_actors::status::{AgentStatus, Branch, State, TeamStatus};
+use nbs_actors::status::{AgentStatus, Branch, Hired, State, TeamStatus};
 use nbs_runtime::supervisor::Strategy;
 use nbs_store::text::printable;
 
@@ -53,6 +53,13 @@ pub fn sentence(agent: &AgentStatus) -> String {
         let _ = writeln!(text, "  | {line}");
     }
     text
+}
+
+/// Why it did not start, in lines.
+pub fn start_failure(agent: &AgentStatus) -> String {
+    let Some(exit) = &agent.last_exit else { return sentence(agent) };
+    let output: String = exit.output.iter().map(|line| format!("  | {line}\n")).collect();
+    format!("`{}` {}\n{output}", agent.name, exit.ending)
 }
 
 fn title(status: &TeamStatus, palette: Palette) -> String {
@@ -126,7 +133,11 @@ fn draw(
 }
 
 fn place(agent: &AgentStatus) -> String {
-    agent.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default()
+    match (&agent.host, &agent.hired) {
+        (Some(host), _) => format!(" on {host}"),
+        (_, Some(Hired { kind, by, .. })) => format!(" ({kind} for {by})"),
+        (None, None) => String::new(),
+    }
 }
 
 fn number(pid: Option<u32>) -> String {

@@ -141,11 +141,8 @@ fn describe(Changes { was_up, added, removed, restarted, started }: &Changes) ->
 }
 
 fn start_failure(status: &TeamStatus, names: &[String]) -> anyhow::Error {
-    let causes = status.agents.iter().filter(|agent| names.contains(&agent.name)).map(|agent| {
-        let Some(exit) = &agent.last_exit else { return table::sentence(agent) };
-        let output: String = exit.output.iter().map(|line| format!("  | {line}\n")).collect();
-        format!("`{}` {}\n{output}", agent.name, exit.ending)
-    });
+    let causes =
+        status.agents.iter().filter(|agent| names.contains(&agent.name)).map(table::start_failure);
     anyhow!(
         "{}help: the rest of the team is up; mend that and run `up` again, or run `nbs-team down`",
         causes.collect::<String>()

@@ -134,7 +134,7 @@ impl Bus {
     }
 
     /// For events that repeat what is already stored elsewhere.
-    pub(crate) fn publish_unsynced(&self, draft: &Draft) -> Result<String> {
+    pub fn publish_unsynced(&self, draft: &Draft) -> Result<String> {
         self.write_event(draft, |temp, path, content| {
             file::stage(temp, content).and_then(|_| fs::rename(temp, path))
         })

@@ -7,6 +7,8 @@ use super::mention::{Mention, MentionKind};
 use super::{Handle, handle, members_of};
 use crate::bus::{BRIDGE_SOURCE, Bus, Draft, Priority};
 
+use crate::workers::is_worker_name;
+
 const MAX_MENTIONS: usize = 16;
 const MAX_PAYLOAD: usize = 2047;
 const SEARCH_LEVELS: usize = 10;
@@ -32,6 +34,8 @@ pub(super) fn announce(chat: &Path, sender: &Handle, text: &[u8], mut audience: 
             let is_told = |name: &&String| {
                 *name != sender.as_str() && *name != "sidecar" && !handle::is_reserved(name)
             };
+            // Workers that have left are among the posters for ever.
+            audience.retain(|name| !is_worker_name(name));
             audience.extend(members_of(chat));
             for member in audience.iter().filter(is_told) {
                 publish(kind, priority, &format!("@{member} from "));

@@ -220,6 +220,12 @@ impl Chat {
         })
     }
 
+    /// For a reader that has left for good.
+    pub fn forget(&self, reader: &Handle) -> Result<()> {
+        Writer::lock(&self.resolve()?)?
+            .move_positions(|readers, _| _ = readers.remove(reader.as_str()))
+    }
+
     /// The directory in which the chat's files change.
     pub fn directory(&self) -> Result<PathBuf> {
         Ok(file::directory_of(&self.resolve()?).to_owned())

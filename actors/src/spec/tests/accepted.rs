@@ -33,7 +33,10 @@ fn outline(group: &GroupSpec) -> String {
 #[test]
 fn the_smallest_spec_gets_every_default() {
     let project = Project::new();
+    let accepted = project.accept("[[agent]]\nname = 'live'\ncommand = ['sh']");
+    assert_eq!((accepted.staffing.max_workers, accepted.staffing.oracles.len()), (8, 0));
     let expected = TeamSpec {
+        staffing: accepted.staffing.clone(),
         outpost: None,
         name: "live".into(),
         goal: None,
@@ -52,6 +55,7 @@ fn the_smallest_spec_gets_every_default() {
         agents: vec![AgentSpec {
             care: crate::spec::Care::DEFAULT,
             name: "live".into(),
+            assignment: None,
             process: ProcessSpec {
                 host: None,
                 program: Program::Command(vec!["sh".into()]),
@@ -66,7 +70,7 @@ fn the_smallest_spec_gets_every_default() {
             notify: false,
         }],
     };
-    assert_eq!(project.accept("[[agent]]\nname = 'live'\ncommand = ['sh']"), expected);
+    assert_eq!(accepted, expected);
 }
 
 #[test]

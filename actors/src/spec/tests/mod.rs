@@ -23,6 +23,7 @@ impl Project {
     fn new() -> Self {
         let dir = TempDir::with_prefix("my project ").unwrap();
         let environment = Environment {
+            intervals: Default::default(),
             path: Some(dir.path().join("bin").into()),
             home: Some(dir.path().join("home")),
             login: Some("login".into()),

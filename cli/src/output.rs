@@ -28,6 +28,7 @@ pub struct Output {
 impl Output {
     /// The offset may be in the middle of a control sequence or a character.
     pub fn at(log: Log, offset: u64, form: Form) -> io::Result<Self> {
+        let offset = offset.min(log.end()?);
         let start = if form == Form::Plain { offset.saturating_sub(LOOK_BACK) } else { offset };
         let oldest = log.segments()?.first().copied().unwrap_or(0);
         let mut output = Self {

@@ -7,6 +7,7 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use nbs_actors::loose::Action;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,9 @@ use crate::failure::Failure;
 
 /// Longer than input takes to reach a shell, on another machine too.
 const SETTLING: Duration = Duration::from_millis(500);
+/// By this time a shell has reached the user's start-up files, which may be interrupted.
+const START_UP: Duration = Duration::from_secs(1);
+const INTERRUPT: u8 = 0x03;
 /// Enter, and Ctrl-C, -D and -O, each of which may earn a prompt. To count too many is safe.
 const LINE_ENDS: &[u8] = b"\r\n\x03\x04\x0f";
 
@@ -102,6 +106,9 @@ impl Session {
 
     /// The lines are counted first, and stay counted after a failure, as they may have been typed.
     pub(super) fn type_in(&self, bytes: &[u8], action: Action) -> Result<(), Failure> {
+        if bytes.contains(&INTERRUPT) {
+            self.await_first_prompt()?;
+        }
         let mut ledger = self.ledger()?;
         let before = ledger.value;
         let lines = bytes.iter().filter(|byte| LINE_ENDS.contains(byte)).count() as u64;
@@ -111,6 +118,23 @@ impl Session {
         self.act(action)
             .map(drop)
             .inspect_err(|_| drop(ledger.save(Ledger { lines_due, ..before })))
+    }
+
+    /// A shell that is interrupted as it starts dies, or never marks a prompt.
+    fn await_first_prompt(&self) -> Result<(), Failure> {
+        let started = self
+            .label()
+            .and_then(|label| label.started.duration_until(Timestamp::now()).try_into().ok());
+        let left = START_UP.saturating_sub(started.unwrap_or(START_UP));
+        let Some(mut marks) = self.marks(0).filter(|_| !left.is_zero()) else { return Ok(()) };
+        let is_prompting = || {
+            Ok(if marks.read_to(self.log().end()?)?.is_empty() {
+                Progress::Pending
+            } else {
+                Progress::Done(())
+            })
+        };
+        self.wait(Patience::of(left), is_prompting).map(drop)
     }
 
     fn ledger(&self) -> anyhow::Result<Note<Ledger>> {

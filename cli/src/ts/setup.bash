@@ -11,7 +11,7 @@ __nbs_lines=0
 __nbs_hook='{ __nbs_prompt && :; } 2>/dev/null'
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
     PROMPT_COMMAND[999]=$__nbs_hook
-else
+elif [[ ${PROMPT_COMMAND-} != *__nbs_prompt* ]]; then
     PROMPT_COMMAND=$__nbs_hook$'\n'${PROMPT_COMMAND-}
     export -n PROMPT_COMMAND
 fi

@@ -68,7 +68,9 @@ impl Shell {
                  [ ! -r \"$__nbs_file\" ] || { . \"$__nbs_file\"; break; }; done"
             }
         };
-        let rcfile = format!("exec 3<&-\n{users_own}\n__nbs_nonce={}\n{SETUP}{last}", self.nonce);
+        // Ctrl-C may cut the user's files short, and they may undo what we have set.
+        let rcfile =
+            format!("exec 3<&-\n__nbs_nonce={}\n{SETUP}{users_own}\n{SETUP}{last}", self.nonce);
         ["bash", "-c", r#"exec bash --rcfile /dev/fd/3 -i 3<<<"$1""#, "bash", &rcfile]
             .map(Into::into)
     }

@@ -167,3 +167,17 @@ fn errexit_traps_and_tracing_see_nothing_of_the_marks() {
     let text = shell.text();
     assert!(!text.contains("trapped") && !text.contains("__nbs"), "{text}");
 }
+
+#[test]
+fn ctrl_c_during_the_start_leaves_a_shell_that_completes() {
+    for bashrc in ["", HELD] {
+        let team = user();
+        team.write(".bashrc", bashrc);
+        let shell = Session::create(&team, &["bash"]);
+        shell.exits("keys", &["Ctrl-C"], 0);
+        shell.wait_for("^C");
+        release(&shell);
+        shell.send("(exit 7)");
+        completes(&shell, 7);
+    }
+}

@@ -29,6 +29,14 @@ impl Failure {
         self.code
     }
 
+    pub fn with_code(self, code: u8) -> Self {
+        Self { code, ..self }
+    }
+
+    pub fn cause<E: std::error::Error + Send + Sync + 'static>(&self) -> Option<&E> {
+        self.error.downcast_ref()
+    }
+
     /// The cause chain, for a caller that has no standard error.
     pub fn message(&self) -> String {
         format!("{:#}", self.error)

@@ -10,6 +10,7 @@ mod failure;
 mod guest;
 mod honest;
 mod hook;
+mod hub;
 mod json;
 mod link;
 mod logs;

@@ -65,6 +65,7 @@ const TOOLS: &[Tool] = &[
     tool::<crate::workers::SpawnWorker>("nbs-spawn-worker"),
     tool::<crate::workers::DigestSpawn>("nbs-digest-spawn"),
     tool::<crate::workers::Reaper>("nbs-oracle-reaper"),
+    tool::<crate::hub::Command>("nbs-hub"),
     tool::<crate::guest::Claude>("nbs-claude"),
     tool::<crate::guest::Sidecar>("nbs-sidecar"),
     tool::<crate::remote::Once>("nbs-remote-run"),

@@ -8,6 +8,7 @@ pub mod chat;
 mod clock;
 pub mod file;
 pub mod honest;
+pub mod hub;
 mod lock;
 pub mod scribe;
 pub mod text;

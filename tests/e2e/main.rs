@@ -15,6 +15,7 @@ mod commands;
 mod described;
 mod guests;
 mod honest;
+mod hub;
 mod hygiene;
 mod legacy;
 mod logs;

@@ -251,11 +251,12 @@ impl Chat {
         Ok(())
     }
 
-    /// The paths of the chats in this one's directory, itself included and archives not.
+    /// The paths of the chats in this one's directory, itself included. Archives and the hub's
+    /// chat are records that no team talks in, and are left out.
     pub fn neighbours(&self) -> impl Iterator<Item = PathBuf> + use<> {
         let is_live_chat = |path: &PathBuf| {
-            path.to_str()
-                .is_some_and(|path| path.ends_with(".chat") && !path.ends_with("-archive.chat"))
+            let name = path.to_str().filter(|_| !path.ends_with(crate::hub::CHAT));
+            name.is_some_and(|name| name.ends_with(".chat") && !name.ends_with("-archive.chat"))
         };
         let entries = fs::read_dir(file::directory_of(&self.path)).into_iter().flatten().flatten();
         entries.map(|entry| entry.path()).filter(is_live_chat)

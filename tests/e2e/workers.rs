@@ -11,7 +11,7 @@ use nbs_store::workers::End;
 use crate::panics::panic_in;
 use crate::scripts::*;
 use crate::support::{Process, TestTeam};
-use crate::toy::toy;
+use crate::toy::{toy, toy_spec};
 
 /// A worker that runs the line after `run:` in its task, and then waits.
 pub const SCRIPTED: &str = r#"[workers]
@@ -379,4 +379,41 @@ fn the_samples_task_files_are_read() {
         let expected = from_log.find("\n## ").map_or(from_log, |next| &from_log[..=next]);
         assert_eq!(team.ok(&["workers", "results", row[0]]).trim_end(), expected.trim_end());
     }
+}
+
+#[test]
+fn digests_have_a_cap_too() {
+    let team = team_with("max = 1", &idle(&["a"]));
+    (0..11).for_each(|number| team.say("a", &format!("note {number}")));
+    team.spawn("wait");
+    let digest = ["nbs-digest-spawn", &team.chat_file()];
+    team.ok(&digest);
+    assert_has(&team.exits(&digest, 1), &["limit of 1 live digests"]);
+}
+
+#[test]
+fn an_empty_digest_restarts_nothing() {
+    let team = TestTeam::of_toys(&format!(
+        "[workers]\ncommand = ['true']\n{}",
+        toy("a", "wake = 'never'")
+    ));
+    (0..11).for_each(|number| team.say("a", &format!("note {number}")));
+    let old = team.agent("a").conversation;
+    assert_has(&team.exits(&["team", "restart"], 1), &["nothing was restarted"]);
+    assert_eq!(team.agent("a").conversation, old);
+}
+
+#[test]
+fn an_agent_that_hires_unasked_gets_nobody_with_wider_permissions() {
+    let hires = "nbs-workers spawn job . wait; nbs-spawn-worker fixup . goal.md anything";
+    let boss = toy("a", &format!("permissions = 'auto'\nenv = {{ GREET = '{hires}' }}"));
+    let spec = toy_spec(&format!("[defaults]\npermissions = 'dangerous'\n{boss}"));
+    let team = TestTeam::for_toys();
+    team.up(&spec.replace("\nauto = ", "\ndangerous = ['--anything']\nauto = "));
+    team.wait_for_output("a", "fixup\n");
+    for name in [&team.first_hired(), "fixup"] {
+        team.wait_for_output(name, "started:");
+        assert_has(&team.output(name), &["<--auto>"]);
+    }
+    assert_has(&team.output(&team.spawn("wait")), &["<--anything>"]);
 }

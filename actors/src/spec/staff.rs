@@ -1,5 +1,6 @@
 //! Those that a team hires for one job: workers, and the oracles that look in on it.
 
+use std::mem::discriminant;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -161,12 +162,17 @@ impl TeamSpec {
         self
     }
 
+    /// Digests are counted apart, so that a full team can still be restarted.
     pub(crate) fn ensure_room_for(&self, duty: &Duty) -> anyhow::Result<()> {
-        let live = self.agents.iter().filter(|agent| agent.duty() == Some(&Duty::Worker)).count();
-        let max = self.staffing.max_workers;
+        let (kind, max) = match duty {
+            Duty::Worker => ("workers", self.staffing.max_workers),
+            Duty::Digest { .. } => ("digests", self.staffing.max_workers.max(1)),
+            Duty::Oracle => return Ok(()),
+        };
+        let duties = self.agents.iter().filter_map(AgentSpec::duty);
         anyhow::ensure!(
-            *duty != Duty::Worker || live < max,
-            "the team has its limit of {max} live workers\n\
+            duties.filter(|live| discriminant(*live) == discriminant(duty)).count() < max,
+            "the team has its limit of {max} live {kind}\n\
              help: wait for one to finish, or dismiss one; the operator can raise `max` under [workers]"
         );
         Ok(())

@@ -16,7 +16,9 @@ use crate::home::{TeamDir, TeamId};
 use crate::mail::SIDECAR_HANDLE;
 use crate::protocol::{Author, Join, Refusal, Response};
 use crate::service::Teams;
-use crate::spec::{self, AgentSpec, Assignment, Cli, Duty, Party, Program, TeamSpec, Wake};
+use crate::spec::{
+    self, AgentSpec, Assignment, Cli, Duty, Party, Permissions, Program, TeamSpec, Wake,
+};
 
 const WORKER_ROLE: &str = include_str!("../../../team-configs/worker.md");
 const DIGEST_TASK: &str = include_str!("../../../team-configs/digest.md");
@@ -123,8 +125,9 @@ impl Teams {
             team: Arc::clone(&team),
             sponsor,
         };
-        let Recruit { agent, conversation, greeting, new_file } =
+        let Recruit { mut agent, conversation, greeting, new_file } =
             lane.run(move || recruiter.recruit(job)).await?;
+        confine(&mut agent, &team);
 
         let name = agent.name.clone();
         let party = Party { guest: agent, team: Arc::unwrap_or_clone(team).emptied() };
@@ -152,9 +155,8 @@ impl Recruiter {
     fn recruit(&self, job: Job) -> anyhow::Result<Recruit> {
         self.id.create_project_dir()?;
         self.id.chat().ensure()?;
-        let timeout = self.team.staffing.worker_timeout;
         match job {
-            Job::Worker(job) => self.worker(job, Duty::Worker, timeout),
+            Job::Worker(job) => self.worker(job, Duty::Worker),
             Job::Resume { name, model, conversation } => self.resumed(name, model, conversation),
             Job::Digest { chat, is_posted } => {
                 let task =
@@ -165,18 +167,14 @@ impl Recruiter {
                     task,
                     ..WorkerJob::default()
                 };
-                self.worker(job, Duty::Digest { chat, is_posted }, Some(DIGEST_TIMEOUT))
+                self.worker(job, Duty::Digest { chat, is_posted })
             }
             Job::Oracle { name, role, prompt } => self.oracle(name, role, prompt),
         }
     }
 
-    fn worker(
-        &self,
-        job: WorkerJob,
-        duty: Duty,
-        timeout: Option<Duration>,
-    ) -> anyhow::Result<Recruit> {
+    fn worker(&self, job: WorkerJob, duty: Duty) -> anyhow::Result<Recruit> {
+        let timeout = self.timeout_for(&duty);
         let mut agent = self.team.template(self.id.root.clone());
         if let Some(backend) =
             job.backend.filter(|name| name != agent.process.program.backend_name())
@@ -241,8 +239,8 @@ impl Recruiter {
             Err(workers::Error::NotFound(_)) => {}
             reopened => reopened?,
         }
-        let recruit =
-            self.assign(agent, duty, self.team.staffing.worker_timeout, Some(chat_position))?;
+        let timeout = self.timeout_for(&duty);
+        let recruit = self.assign(agent, duty, timeout, Some(chat_position))?;
         let carry_on = "You were stopped, and are asked to go on. Check where your task stands, and finish it.";
         let greeting = conversation.as_ref().map(|_| carry_on.into()).or(recruit.greeting);
         Ok(Recruit { conversation, greeting, ..recruit })
@@ -309,6 +307,13 @@ impl Recruiter {
         Ok(Recruit { agent, conversation: None, greeting, new_file: None })
     }
 
+    fn timeout_for(&self, duty: &Duty) -> Option<Duration> {
+        match duty {
+            Duty::Digest { .. } => Some(DIGEST_TIMEOUT),
+            _ => self.team.staffing.worker_timeout,
+        }
+    }
+
     fn change_backend(&self, agent: &mut AgentSpec, name: &str) -> anyhow::Result<()> {
         let of_a_member = self
             .team
@@ -343,6 +348,17 @@ pub(crate) fn set_model(agent: &mut AgentSpec, model: Option<String>) -> anyhow:
         .context("a plain command has no model\nhelp: leave `--model` out")?;
     assistant.model = Some(model);
     Ok(())
+}
+
+/// Under `ask` the operator has approved the hire. Under `auto` nobody has, so it must not be a
+/// way to the CLI's bypass.
+fn confine(hire: &mut AgentSpec, team: &TeamSpec) {
+    let sponsor = hire.assignment.as_ref().map(|assignment| &assignment.sponsor);
+    let sponsor = team.agents.iter().find(|agent| Some(&agent.name) == sponsor);
+    let mode = sponsor.and_then(|agent| Some(agent.process.program.assistant()?.permissions));
+    if let (Some(Permissions::Auto), Some(own)) = (mode, hire.process.program.assistant_mut()) {
+        own.permissions = own.permissions.min(Permissions::Auto);
+    }
 }
 
 fn check_cwd(job: &Job, allowed: [&Path; 2]) -> anyhow::Result<()> {

@@ -57,7 +57,12 @@ impl Commons {
             let (commons, member, otherwise) =
                 (Arc::clone(self), Arc::clone(member), otherwise.clone());
             let note = move || {
-                let parting = commons.own_parting(&member).unwrap_or(otherwise);
+                let parting = match commons.own_parting(&member).unwrap_or(otherwise) {
+                    Parting::Ended(End::Completed) if commons.is_empty_digest(&member) => {
+                        Parting::Ended(End::Failed)
+                    }
+                    parting => parting,
+                };
                 commons
                     .record
                     .change_agent(&member.name, |agent| _ = agent.parting.get_or_insert(parting));
@@ -109,6 +114,16 @@ impl Commons {
             }
             _ => assignment.is_overdue().then_some(Parting::TimedOut),
         })
+    }
+
+    /// Conversations are thrown away on the strength of a digest.
+    fn is_empty_digest(&self, member: &Member) -> bool {
+        matches!(member.spec().duty(), Some(Duty::Digest { .. }))
+            && self.report_of(&member.name).is_empty()
+    }
+
+    fn report_of(&self, name: &str) -> String {
+        self.id.workers().file(name).read().as_ref().map(Task::report).unwrap_or_default()
     }
 
     /// One step that fails must not keep the sponsor from hearing.
@@ -173,8 +188,7 @@ impl Commons {
         assignment: &Assignment,
         parting: &Parting,
     ) -> anyhow::Result<()> {
-        let report =
-            self.id.workers().file(name).read().as_ref().map(Task::report).unwrap_or_default();
+        let report = self.report_of(name);
         if let (Duty::Digest { chat, is_posted }, Parting::Ended(End::Completed)) =
             (&assignment.duty, parting)
         {

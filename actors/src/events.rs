@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::home::TeamDir;
 use crate::spec::Duty;
 use crate::staff::Parting;
-use crate::status::State;
+use crate::status::{State, Tokens};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -105,6 +105,11 @@ pub enum Event {
     Attention {
         agent: Option<String>,
         text: String,
+    },
+    /// What it has used since its last such event: about one a turn, and more in a long one.
+    Used {
+        agent: String,
+        tokens: Tokens,
     },
     /// These messages were put before its model.
     Delivered {
@@ -202,6 +207,7 @@ impl fmt::Display for Event {
             Self::Stalled { agent } => write!(f, "{agent} has stalled"),
             Self::Nudged { agent } => write!(f, "{agent} was nudged, as the team is idle"),
             Self::Attention { text, .. } => write!(f, "the operator was told: {text}"),
+            Self::Used { agent, tokens } => write!(f, "{agent} used {} tokens", tokens.charged()),
             Self::Notified { agent } => write!(f, "{agent} was told of its mail"),
             Self::Delivered { agent, messages } => {
                 write!(f, "{agent} was given messages {messages:?}")

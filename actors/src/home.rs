@@ -79,6 +79,11 @@ impl Home {
         TeamDir(self.project(&id.root).join(&id.name))
     }
 
+    /// What `nbs-chat-init` remembers of a project. No team's name has an `@`.
+    pub fn charter_file(&self, root: &Path) -> PathBuf {
+        self.project(root).join("@charter.json")
+    }
+
     /// The teams that have ever been up in this project, by name.
     pub fn teams_in(&self, root: &Path) -> Vec<TeamId> {
         let mut names: Vec<_> = subdirectories(&self.project(root))
@@ -187,7 +192,7 @@ impl TeamId {
     }
 
     /// Makes `.nbs/`, which keeps itself out of git, in a project that still exists.
-    pub(crate) fn create_project_dir(&self) -> io::Result<()> {
+    pub fn create_project_dir(&self) -> io::Result<()> {
         fs::metadata(&self.root)?;
         fs::create_dir_all(self.project_dir())?;
         let ignore = self.project_dir().join(".gitignore");
@@ -241,7 +246,7 @@ impl TeamDir {
 }
 
 /// The first `length` bytes of a SHA-256, in hex.
-pub(crate) fn digest(bytes: &[u8], length: usize) -> String {
+pub fn digest(bytes: &[u8], length: usize) -> String {
     Sha256::digest(bytes).iter().take(length).map(|byte| format!("{byte:02x}")).collect()
 }
 

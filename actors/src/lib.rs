@@ -35,3 +35,5 @@ pub mod toolbox;
 
 pub use mail::Sender;
 pub use sidecar::envelope::Envelope;
+
+pub use mail::SIDECAR_HANDLE;

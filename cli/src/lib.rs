@@ -3,9 +3,11 @@
 //! One program answers to every tool name, by the name it is called under or by its first
 //! argument: `nbs chat send` is `nbs-chat send`.
 
+mod bootstrap;
 mod bus;
 mod chat;
 mod client;
+mod consent;
 mod failure;
 mod guest;
 mod honest;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use nbs_actors::home::{Home, TeamId};
 
+use crate::bootstrap::Charter;
 use crate::client::project_root;
 use crate::failure::Failure;
 
@@ -23,8 +24,13 @@ impl Project {
         teams
     }
 
-    /// That of the project's only chat, or else `live`.
+    /// The one that was last bootstrapped, or else that of the project's only chat, or else `live`.
     pub fn default_team(&self) -> TeamId {
+        if let Some(name) =
+            Charter::load(&self.home, &self.root).ok().and_then(|mut it| it.teams.pop())
+        {
+            return self.team(&name);
+        }
         let live = self.team("live");
         let chats: Vec<PathBuf> = live.chat().neighbours().take(2).collect();
         match &chats[..] {

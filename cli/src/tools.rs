@@ -48,6 +48,7 @@ const TOOLS: &[Tool] = &[
     // One line per tool.
     tool::<team::Command>("nbs-team"),
     tool::<crate::chat::Command>("nbs-chat"),
+    tool::<crate::bootstrap::Command>("nbs-chat-init"),
     tool::<crate::chat::Edit>("nbs-chat-edit"),
     tool::<crate::chat::Repair>("nbs-chat-repair"),
     tool::<crate::bus::Command>("nbs-bus"),

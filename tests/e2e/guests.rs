@@ -22,7 +22,7 @@ read -r
 const TEAM: &str = "[team]\nname = 'work'\noperator = 'sam'\nstrategy = 'one_for_all'\n\
                     [defaults]\ncommand = ['cat']\n[[agent]]\nname = 'ann'\n";
 
-fn project() -> TestTeam {
+pub fn project() -> TestTeam {
     let mut team = TestTeam::new();
     let script = team.write("claude", CLAUDE);
     fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();

@@ -7,6 +7,7 @@ mod support;
 mod toy;
 
 mod attach;
+mod bootstrap;
 mod bus;
 mod chaos;
 mod chat;
@@ -31,6 +32,7 @@ mod panics;
 mod posting;
 mod recovery;
 mod remote;
+mod report;
 mod scribe;
 mod service;
 mod session_end;

@@ -243,7 +243,10 @@ impl Link {
         if let Some(sighting) = &report.sighting {
             let known = self.commons.record.agent(name, Clone::clone);
             if sighting.agent.tokens != known.tokens {
-                self.commons.charge(sighting.agent.tokens.beyond(known.tokens));
+                self.commons.charge(name, sighting.agent.tokens.beyond(known.tokens));
+                if sighting.agent.state != crate::status::State::Working {
+                    self.commons.tell_of_tokens(name);
+                }
                 self.commons
                     .record
                     .change_agent(name, |agent| agent.tokens = sighting.agent.tokens);

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::Occasion;
 use crate::spec::AssistantSpec;
+use crate::spec::standard::MANUAL;
 
 /// Beyond this many, team-mates are left to `nbs-team status`.
 const MAX_NAMED: usize = 40;
@@ -45,6 +46,10 @@ In mail, a line that starts with `[nbs]` is from the runtime and says who wrote 
 ",
         team = team.name,
     );
+    let manual = occasion.id.root.join(MANUAL);
+    if manual.exists() {
+        writeln!(text, "\nThe team's tools are described in {}.", manual.display())?;
+    }
     for (heading, body) in [("Your role", &spec.role), ("The team's goal", &team.goal)] {
         if let Some(body) = body {
             write!(text, "\n# {heading}\n\n{body}\n")?;

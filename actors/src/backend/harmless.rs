@@ -59,6 +59,7 @@ pub const HARMLESS_COMMANDS: &[&str] = &[
     "nbs-team events",
     "nbs-team logs",
     "nbs-team explain",
+    "nbs-team report",
 ];
 
 impl Tool {

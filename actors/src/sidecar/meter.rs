@@ -18,6 +18,15 @@ pub fn read(commons: &Arc<Commons>, member: &Arc<Member>) -> impl Future<Output 
     commons.disk_lane.run(move || take_in(&shared.0, &shared.1))
 }
 
+/// As [`read`], when no more is to come for now.
+pub fn settle(commons: &Arc<Commons>, member: &Arc<Member>) -> impl Future<Output = ()> + use<> {
+    let shared = (Arc::clone(commons), Arc::clone(member));
+    commons.disk_lane.run(move || {
+        take_in(&shared.0, &shared.1);
+        shared.0.tell_of_tokens(&shared.1.name);
+    })
+}
+
 fn take_in(commons: &Commons, member: &Member) {
     let conversation = commons.record.agent(&member.name, |agent| agent.conversation.clone());
     let Some(conversation) = conversation else { return };
@@ -50,7 +59,7 @@ fn take_in(commons: &Commons, member: &Member) {
             outage.retry_at = outage.retry_at.max(until);
         }
     });
-    commons.charge(used);
+    commons.charge(&member.name, used);
     if limited_until.is_some() || commons.hold(member) != hold {
         member.reconsider();
     }

@@ -48,7 +48,7 @@ impl Sidecar {
             Change::Abandoned => self.settle_mail(Receipt::Lost),
             Change::Failed | Change::FoundFailed => self.begin_outage(activity),
         }
-        ctx.run_later(TRANSCRIPT_LAG, |this, _| drop(meter::read(&this.commons, &this.member)));
+        ctx.run_later(TRANSCRIPT_LAG, |this, _| drop(meter::settle(&this.commons, &this.member)));
     }
 
     /// Applies any remedy that is due, and says when to look again.

@@ -18,6 +18,7 @@ mod order;
 mod outpost;
 mod roles;
 mod staff;
+pub mod standard;
 mod table;
 mod team;
 pub mod templates;

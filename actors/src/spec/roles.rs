@@ -12,7 +12,7 @@ macro_rules! embed {
     };
 }
 
-const BUILT_IN: &[(&str, &str)] =
+pub const BUILT_IN: &[(&str, &str)] =
     embed!["supervisor", "generalist", "gatekeeper", "theologian", "testkeeper", "scribe", "medic"];
 
 pub fn text(role: &Spanned<String>, host: &mut Host) -> Result<String, Fault> {

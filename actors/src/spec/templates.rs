@@ -20,7 +20,7 @@ pub const TEMPLATES: &[Template] = &[
     Template {
         name: "standard",
         about: "seven Claude Code agents, one in each built-in role",
-        text: include_str!("../../../team-configs/standard.toml"),
+        text: super::standard::SOURCE,
     },
     Template {
         name: "mixed",

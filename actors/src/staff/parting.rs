@@ -76,7 +76,7 @@ impl Commons {
         for member in members {
             let Some(assignment) = member.spec().assignment.clone() else { continue };
             // Its last tokens count too.
-            crate::sidecar::meter::read(self, member).await;
+            crate::sidecar::meter::settle(self, member).await;
             let (commons, member) = (Arc::clone(self), Arc::clone(member));
             self.mail_lane.run(move || commons.bid_farewell(&member, &assignment)).await;
         }

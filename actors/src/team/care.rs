@@ -35,6 +35,9 @@ pub enum Receipt {
     Lost,
 }
 
+/// Within a turn, this many tokens earn an event.
+const TOLD_EVERY: u64 = 50_000;
+
 impl Commons {
     pub fn hold(&self, member: &Member) -> Option<Hold> {
         let (spec, is_paused) = (member.spec(), self.record.read(|record| record.paused));
@@ -57,12 +60,27 @@ impl Commons {
     }
 
     /// Counts against the team's budget.
-    pub fn charge(&self, used: Tokens) {
+    pub fn charge(&self, name: &str, used: Tokens) {
+        let untold = self.record.change_agent(name, |agent| {
+            agent.untold = agent.untold + used;
+            agent.untold
+        });
+        if untold.charged() >= TOLD_EVERY {
+            self.tell_of_tokens(name);
+        }
         let was_over = self.is_over_budget();
         self.record.change(|record| record.spent += used.charged());
         if self.is_over_budget() && !was_over {
             self.alert(None, "the team has used its token budget, and is paused; `nbs-team resume` grants it as much again".into());
             self.members().iter().for_each(|member| member.reconsider());
+        }
+    }
+
+    /// Puts the tokens that an agent has used in the event stream, unless they are there.
+    pub fn tell_of_tokens(&self, name: &str) {
+        if self.record.agent(name, |agent| agent.untold != Tokens::default()) {
+            let tokens = self.record.change_agent(name, |agent| std::mem::take(&mut agent.untold));
+            self.journal.record(Event::Used { agent: name.into(), tokens });
         }
     }
 

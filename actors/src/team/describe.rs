@@ -48,6 +48,7 @@ impl Team {
             {
                 record.edit_agent(name, |agent| agent.announced_blockage = None);
             }
+            self.commons.tell_of_tokens(name);
             self.commons.journal.record(Event::State { agent: name.into(), state, reason });
             if row.member.spec().assignment.is_some() {
                 self.commons.steward.tell(Review);

@@ -71,6 +71,9 @@ pub struct AgentRecord {
     pub limited_until: Option<Timestamp>,
     pub brake: Brake,
     pub tokens: Tokens,
+    /// Those of them that are not in the event stream yet.
+    #[serde(default)]
+    pub untold: Tokens,
     /// Tokens charged to its budget since that was last granted.
     pub spent: u64,
     /// What the operator was last told blocks it.

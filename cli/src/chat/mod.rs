@@ -7,7 +7,7 @@ mod read;
 mod revise;
 mod search;
 pub mod send;
-mod time;
+pub mod time;
 
 use std::io::{self, Write};
 use std::path::PathBuf;

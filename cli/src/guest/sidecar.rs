@@ -72,7 +72,7 @@ impl Run for Sidecar {
                 if entry.event != Event::Down && serde_json::to_value(&entry)?["agent"] != name {
                     continue;
                 }
-                writeln!(log, "{}", history::line(&entry))?;
+                write!(log, "{}", history::line(&entry))?;
                 if let Event::Down
                 | Event::Removed { .. }
                 | Event::State { state: State::Stopped, .. } = entry.event

@@ -47,11 +47,9 @@ impl Events {
         let mut reader = events::Reader::new(&team.dir());
         print_growing(team.dir().path(), self.follow, |out| {
             while let Some(entry) = reader.next_entry()? {
-                writeln!(
-                    out,
-                    "{}",
-                    if self.json { serde_json::to_string(&entry)? } else { line(&entry) }
-                )?;
+                let line =
+                    if self.json { serde_json::to_string(&entry)? + "\n" } else { line(&entry) };
+                out.write_all(line.as_bytes())?;
             }
             Ok(())
         })
@@ -95,8 +93,12 @@ impl Logs {
     }
 }
 
+/// With its newline. Token counts get none, as `report` adds them up.
 pub fn line(Entry { time, event, .. }: &Entry) -> String {
-    format!("{time:.3}  {}", printable(event.to_string().as_bytes()))
+    match event {
+        events::Event::Used { .. } => String::new(),
+        _ => format!("{time:.3}  {}\n", printable(event.to_string().as_bytes())),
+    }
 }
 
 /// Calls `print` now and, to follow, whenever the directory has changed.

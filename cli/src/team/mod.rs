@@ -5,6 +5,7 @@ pub mod history;
 mod init;
 pub mod legacy;
 mod oversight;
+mod report;
 pub mod table;
 pub mod up;
 
@@ -91,6 +92,8 @@ enum Action {
     Down,
     /// Stop the team at once
     Kill,
+    /// Sum up what the team has done, and what needs you
+    Report(report::Command),
     /// Show what has happened to the team
     Events(history::Events),
     /// Show an agent's output
@@ -148,6 +151,7 @@ impl Run for Command {
             Action::Deny { agent } => oversight::answer(&selector.find()?, &agent, Verdict::Deny),
             Action::Down => take_down(&selector.find()?, TeamRequest::Down),
             Action::Kill => take_down(&selector.find()?, TeamRequest::Kill),
+            Action::Report(report) => report.run(&selector.find()?),
             Action::Events(events) => events.run(&selector.find()?),
             Action::Logs(logs) => logs.run(&selector.find()?),
             Action::Attach(attach) => attach.run(&selector.find()?),

@@ -144,7 +144,7 @@ fn number(pid: Option<u32>) -> String {
     pid.map_or("-".into(), |pid| pid.to_string())
 }
 
-fn abbreviated(count: u64) -> String {
+pub fn abbreviated(count: u64) -> String {
     match count {
         0..10_000 => count.to_string(),
         10_000..1_000_000 => format!("{}k", count / 1000),

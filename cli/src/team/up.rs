@@ -18,6 +18,7 @@ use nbs_runtime::signals::{Signals, wait_readable};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{history, table};
+use crate::bootstrap::{has_own_spec, project_spec};
 use crate::client::{self, Selector, Team, project_root};
 use crate::failure::{Failure, INVALID, Outcome};
 
@@ -39,29 +40,7 @@ impl Up {
         // From before the start, so that an early Ctrl-C also takes the team down.
         let stops = self.foreground.then(|| Signals::new(&[SIGINT, SIGTERM])).transpose()?;
 
-        let environment = Environment::of_this_process();
-        let request = Request::Up {
-            team: team.id.clone(),
-            spec: Box::new(spec),
-            environment,
-            by: client::author(&team.home),
-        };
-        let Response::Up { status, changes, not_started } = client::ask(&team.home, &request)?
-        else {
-            return Err(anyhow!("the runtime did not answer with the team").into());
-        };
-        write!(io::stdout(), "{}{}", describe(&changes), table::table(&status))?;
-        let others = team
-            .home
-            .teams_in(&team.id.root)
-            .into_iter()
-            .filter(|id| *id != team.id && team.home.team(id).is_up());
-        for TeamId { name, .. } in others {
-            writeln!(
-                io::stdout(),
-                "\nTeam {name} is up in this project too; `nbs-team down --team {name}` stops it."
-            )?;
-        }
+        let (status, not_started) = submit(&team, spec)?;
         if !not_started.is_empty() {
             let failure = Failure::from(start_failure(&status, &not_started));
             if stops.is_none() {
@@ -79,13 +58,58 @@ impl Up {
     }
 }
 
+/// As `up`, for a spec that is loaded already.
+pub fn apply(team: &Team, spec: TeamSpec) -> Result<(), Failure> {
+    match submit(team, spec)? {
+        (_, not_started) if not_started.is_empty() => Ok(()),
+        (status, not_started) => Err(start_failure(&status, &not_started).into()),
+    }
+}
+
+/// Prints the team as it then is. Returns that, and the agents that did not start.
+fn submit(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Vec<String>), Failure> {
+    let environment = Environment::of_this_process();
+    let request = Request::Up {
+        team: team.id.clone(),
+        spec: Box::new(spec),
+        environment,
+        by: client::author(&team.home),
+    };
+    let Response::Up { status, changes, not_started } = client::ask(&team.home, &request)? else {
+        return Err(anyhow!("the runtime did not answer with the team").into());
+    };
+    write!(io::stdout(), "{}{}", describe(&changes), table::table(&status))?;
+    let others = team
+        .home
+        .teams_in(&team.id.root)
+        .into_iter()
+        .filter(|id| *id != team.id && team.home.team(id).is_up());
+    for TeamId { name, .. } in others {
+        writeln!(
+            io::stdout(),
+            "\nTeam {name} is up in this project too; `nbs-team down --team {name}` stops it."
+        )?;
+    }
+    Ok((*status, not_started))
+}
+
+pub fn check_root(root: &Path) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        root.to_str().is_some(),
+        "the path {root:?} is not UTF-8\nhelp: rename the project"
+    );
+    Ok(())
+}
+
 pub fn validate(path: Option<&Path>, selector: &Selector) -> Outcome {
-    let (_, spec) = load(path, selector)?;
+    let (id, spec) = load(path, selector)?;
+    let is_standard = path.is_none() && !has_own_spec(&id.root);
+    let source = if is_standard { "The standard team" } else { DEFAULT_SPEC };
     let names: Vec<&str> = spec.agents.iter().map(|agent| agent.name.as_str()).collect();
     writeln!(
         io::stdout(),
         "{} is valid: team {}, with {}.",
-        path.unwrap_or(DEFAULT_SPEC.as_ref()).display(),
+        path.unwrap_or(source.as_ref()).display(),
         spec.name,
         names.join(", ")
     )?;
@@ -99,7 +123,7 @@ fn enclosing_project(spec: &Path) -> Option<PathBuf> {
         return None;
     }
     here.ancestors()
-        .find(|root| !home.teams_in(root).is_empty())
+        .find(|root| !home.teams_in(root).is_empty() || home.charter_file(root).exists())
         .filter(|root| *root != here)
         .map(Path::to_owned)
 }
@@ -109,12 +133,18 @@ fn load(path: Option<&Path>, selector: &Selector) -> Result<(TeamId, TeamSpec), 
         selector.root.clone().or_else(|| enclosing_project(path.unwrap_or(DEFAULT_SPEC.as_ref())));
     let root = project_root(named.as_deref())?;
     let in_project = named.unwrap_or_default().join(DEFAULT_SPEC);
-    let path = path.unwrap_or(&in_project);
-    let spec = spec::load(path, &root).map_err(|error| Failure::new(INVALID, error))?;
-    let mistake = match &selector.team {
-        _ if root.to_str().is_none() => {
-            anyhow!("the path {root:?} is not UTF-8\nhelp: rename the project")
+    check_root(&root).map_err(|error| Failure::new(INVALID, error))?;
+    // A file is loaded by the path that the user knows, which its faults then show.
+    let standard = match path {
+        None if !has_own_spec(&root) => {
+            project_spec(&Home::from_environment()?, &root, selector.team.as_deref())?
         }
+        _ => None,
+    };
+    let path = path.unwrap_or(&in_project);
+    let spec = standard.map_or_else(|| spec::load(path, &root), Ok);
+    let spec = spec.map_err(|error| Failure::new(INVALID, error))?;
+    let mistake = match &selector.team {
         Some(name) if *name != spec.name => {
             anyhow!(
                 "{} is for team `{}`, not `{name}`\nhelp: set `name` under [team]",
@@ -193,7 +223,7 @@ fn stay(team: &Team, stops: &Signals) -> Outcome {
         }
         changes.clear();
         while let Some(entry) = reader.next_entry()? {
-            writeln!(io::stdout(), "{}", history::line(&entry))?;
+            write!(io::stdout(), "{}", history::line(&entry))?;
             is_down |= entry.event == Event::Down;
         }
     }

@@ -13,10 +13,11 @@ use nbs_actors::staff::{Hire, Job, WorkerJob};
 use nbs_runtime::holder::Environment;
 use serde_json::json;
 
+use crate::bootstrap::project_spec;
 use crate::client::{self, Selector, Team, author, project_root};
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::project::Project;
-use crate::team::{table, up::DEFAULT_SPEC};
+use crate::team::table;
 use crate::tools::Run;
 
 /// With its digits, a worker's name must still fit in a handle and a session's name.
@@ -132,10 +133,8 @@ pub(super) fn read_skill(file: &Path, root: &Path) -> Result<String, Failure> {
 
 /// The project's spec says what its workers are, even while its team is down.
 fn basis_for(team: &Team) -> Result<TeamSpec, Failure> {
-    let (root, file) = (&team.id.root, team.id.root.join(DEFAULT_SPEC));
-    let written = file.exists().then(|| spec::load(&file, root)).transpose();
-    let written = written.map_err(|error| Failure::new(INVALID, error))?;
-    match written
+    let root = &team.id.root;
+    match project_spec(&team.home, root, Some(&team.id.name))?
         .filter(|spec| spec.name == team.id.name)
         .or(team.dir().last_spec().map(Arc::unwrap_or_clone))
     {

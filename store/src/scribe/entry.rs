@@ -51,6 +51,12 @@ impl Id {
         Self(format!("D-{second}"))
     }
 
+    /// When it was logged, as far as its number tells.
+    pub fn time(&self) -> Option<jiff::Timestamp> {
+        let digits = self.0.strip_prefix("D-")?.split(|c: char| !c.is_ascii_digit()).next()?;
+        jiff::Timestamp::from_second(digits.parse().ok()?).ok()
+    }
+
     /// The id that a text starts with, and the rest. Hand-written ones can go on, as in `D-17b`.
     fn split(text: &str) -> Option<(Self, &str)> {
         text.strip_prefix("D-").filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?;

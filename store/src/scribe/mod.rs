@@ -28,6 +28,9 @@ pub const MAX_SUMMARY: usize = 1023;
 /// The longest of any other field, in bytes.
 pub const MAX_FIELD: usize = 2047;
 
+/// [`Log::compact`] leaves a log with no more entries than this alone.
+pub const COMPACT_ABOVE: usize = 100;
+
 /// A log with more entries than this loses its oldest [`ARCHIVED_AT_ONCE`] to an archive.
 const MAX_ENTRIES: usize = 500;
 const ARCHIVED_AT_ONCE: usize = 250;
@@ -77,8 +80,7 @@ impl Log {
     /// Stores a decision durably, making the log and its directory if need be.
     pub fn append(&self, draft: &Draft) -> Result<Id> {
         draft.validate()?;
-        let dir = file::directory_of(&self.path);
-        fs::create_dir_all(dir).doing("create", dir)?;
+        let dir = self.make_directory()?;
         let _log = lock::exclusive(&self.path)?;
         // One query reads several logs of a directory, so they draw their ids one at a time.
         let _ids = lock::directory(dir)?;
@@ -87,8 +89,7 @@ impl Log {
         let id = self.unused_id(now)?;
         let mut content = read(&self.path)?;
         if content.is_empty() {
-            content =
-                format!("# Decision Log\n\nCreated: {now:.0}\nDecision count: 0\n\n---\n").into();
+            content = header("", now).into();
         } else if !content.ends_with(b"\n") {
             content.push(b'\n');
         }
@@ -104,6 +105,43 @@ impl Log {
         Ok(id)
     }
 
+    /// Makes an empty log that says whose it is, unless there is one.
+    pub fn ensure(&self, project: &str, chat: &str) -> Result<()> {
+        self.make_directory()?;
+        let _log = lock::exclusive(&self.path)?;
+        if !read(&self.path)?.is_empty() {
+            return Ok(());
+        }
+        let about = format!("Project: {project}\nScribe: scribe\nChat: {chat}.chat\n");
+        self.replace(&self.path, header(&about, Timestamp::now()).as_bytes())
+    }
+
+    /// Its entries, less those in archives.
+    pub fn count(&self) -> Result<usize> {
+        Ok(entry::headings(&read(&self.path)?).count())
+    }
+
+    /// Moves every entry of a long log to an archive, which the log then names.
+    pub fn compact(&self) -> Result<()> {
+        let _log = lock::exclusive(&self.path)?;
+        let mut content = read(&self.path)?;
+        let starts: Vec<usize> = entry::headings(&content).map(|(start, _)| start).collect();
+        if starts.len() <= COMPACT_ABOVE {
+            return Ok(());
+        }
+        let archive = self.archive(&content, Timestamp::now())?;
+        let name = archive.file_name().unwrap_or_default().display();
+        content.truncate(starts[0]);
+        content.extend(format!("### ARCHIVE-LINK\nPrevious log: {name}\n").bytes());
+        self.replace(&self.path, &content)
+    }
+
+    fn make_directory(&self) -> Result<&Path> {
+        let dir = file::directory_of(&self.path);
+        fs::create_dir_all(dir).doing("create", dir)?;
+        Ok(dir)
+    }
+
     /// Ids run ahead of the clock when several decisions are made within a second.
     fn unused_id(&self, now: Timestamp) -> Result<Id> {
         let mut taken = HashSet::new();
@@ -116,11 +154,14 @@ impl Log {
 
     /// Until the log is replaced as well, these entries are in both files. Readers allow for that,
     /// and after a crash in between the next attempt finds its archive made.
-    fn archive(&self, content: &[u8], now: Timestamp) -> Result<()> {
+    fn archive(&self, content: &[u8], now: Timestamp) -> Result<PathBuf> {
         let archives = archive::all_of(&self.path)?;
         match archives.first() {
-            Some(newest) if read(&newest.path)? == content => Ok(()),
-            newest => self.replace(&archive::path_after(newest, &self.path, now), content),
+            Some(newest) if read(&newest.path)? == content => Ok(newest.path.clone()),
+            newest => {
+                let path = archive::path_after(newest, &self.path, now);
+                self.replace(&path, content).map(|()| path)
+            }
         }
     }
 
@@ -144,6 +185,10 @@ pub fn announce(bus: &Bus, id: &Id, summary: &str) -> Result<(), bus::Error> {
     let (priority, payload) = (Priority::Normal, &format!("{id} {summary}"));
     let event = bus::Draft { source: "scribe", kind: "decision-logged", priority, payload };
     bus.publish(&event, Dedup::Off).map(drop)
+}
+
+fn header(about: &str, now: Timestamp) -> String {
+    format!("# Decision Log\n\n{about}Created: {now:.0}\nDecision count: 0\n\n---\n")
 }
 
 /// A file that is not there reads as empty.

@@ -1,0 +1,119 @@
+//! `nbs-team report`: what a team has done, from its files alone.
+
+mod page;
+mod prose;
+mod sources;
+mod timeline;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use nbs_actors::events;
+use serde::Serialize;
+
+use self::sources::{Commit, Decision, Post};
+use self::timeline::{History, Timeline};
+use crate::client::Team;
+use crate::failure::{Failure, INVALID, Outcome};
+
+#[derive(Args)]
+pub struct Command {
+    /// An age such as 1h30m, a date, a time, or epoch seconds
+    #[arg(long, value_name = "TIME", default_value = "12h", value_parser = crate::chat::time::parse)]
+    since: Timestamp,
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+    Json,
+}
+
+/// These names are the JSON that scripts read.
+#[derive(Serialize)]
+struct Report {
+    team: String,
+    root: PathBuf,
+    operator: String,
+    is_up: bool,
+    since: Timestamp,
+    until: Timestamp,
+    unanswered: Vec<Post>,
+    messages: usize,
+    commits: Option<Vec<Commit>>,
+    decisions: Vec<Decision>,
+    #[serde(flatten)]
+    history: History,
+    /// What could not be read, and why.
+    gaps: Vec<String>,
+}
+
+impl Command {
+    pub fn run(self, team: &Team) -> Outcome {
+        let now = Timestamp::now();
+        if self.since > now {
+            let error = anyhow!("--since is in the future\nhelp: give an age, such as `12h`");
+            return Err(Failure::new(INVALID, error));
+        }
+        let report = Report::gather(team, self.since, now);
+        let text = match if self.json { Format::Json } else { self.format } {
+            Format::Text => prose::page(&report).text(),
+            Format::Markdown => prose::page(&report).markdown(),
+            Format::Json => serde_json::to_string(&report)? + "\n",
+        };
+        io::stdout().write_all(text.as_bytes())?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Report {
+    /// A source that cannot be read costs only its own part.
+    fn gather(team: &Team, since: Timestamp, until: Timestamp) -> Self {
+        let (dir, chat, mut gaps) = (team.dir(), team.id.chat(), Gaps::default());
+        let operator = dir.last_spec().map(|spec| spec.operator.clone());
+        let operator = gaps.or_empty("the spec", operator.ok_or(anyhow!("it is damaged")));
+        let messages = gaps.or_empty("the chat", sources::messages(&chat, since));
+        Self {
+            team: team.id.name.clone(),
+            root: team.id.root.clone(),
+            is_up: dir.is_up(),
+            since,
+            until,
+            messages: messages.len(),
+            unanswered: sources::unanswered(messages, &operator),
+            operator,
+            commits: gaps.or_empty("the commits", sources::commits(&team.id.root, since)),
+            decisions: gaps.or_empty("the decisions", sources::decisions(&chat, since)),
+            history: gaps.or_empty("the events", history(team, since, until)),
+            gaps: gaps.0,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Gaps(Vec<String>);
+
+impl Gaps {
+    fn or_empty<T: Default>(&mut self, source: &str, read: anyhow::Result<T>) -> T {
+        read.inspect_err(|error| self.0.push(format!("Could not read {source}: {error:#}")))
+            .unwrap_or_default()
+    }
+}
+
+fn history(team: &Team, since: Timestamp, until: Timestamp) -> anyhow::Result<History> {
+    let (mut reader, mut timeline) = (events::Reader::new(&team.dir()), Timeline::since(since));
+    while let Some(entry) = reader.next_entry()? {
+        timeline.take(entry);
+    }
+    Ok(timeline.until(until))
+}

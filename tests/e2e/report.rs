@@ -1,0 +1,127 @@
+//! `nbs-team report`.
+
+use std::fs;
+
+use jiff::{Timestamp, ToSpan};
+use serde_json::{Value, json};
+
+use crate::support::TestTeam;
+
+const SPEC: &str = "[team]\noperator = 'sam'\n[[agent]]\nname = 'ann'\ncommand = ['cat']\n";
+
+fn report(team: &TestTeam, since: &str) -> Value {
+    serde_json::from_str(&team.ok(&["team", "report", "--json", "--since", since])).unwrap()
+}
+
+#[test]
+fn a_night_is_summed_up_with_no_runtime() {
+    let team = TestTeam::start(SPEC);
+    assert_eq!(report(&team, "1h")["commits"], Value::Null);
+    let git = |args: &[&str]| {
+        let identity = ["-c", "user.name=ann", "-c", "user.email=ann@example.com"];
+        assert!(team.program("git").args(identity).args(args).output().unwrap().status.success());
+    };
+    git(&["init"]);
+    assert_eq!(report(&team, "1h")["commits"], json!([]));
+    git(&["commit", "--allow-empty", "-m", "Add a <b>sieve</b>"]);
+    team.ok(&[
+        "scribe-log",
+        ".nbs/scribe/live-log.md",
+        "Use a sieve",
+        "--participants=ann",
+        "--rationale=Fast",
+    ]);
+    team.crash("ann");
+    team.say("ann", "@sam which port?");
+    team.say("bob", "@sam may I\n# push \x1b[2J[it](x)?");
+    team.say("sam", "@ann 8080");
+    team.ok(&["team", "down"]);
+
+    let text = team.ok(&["team", "report"]);
+    for part in [
+        "One thing needs you.",
+        "The team is down.",
+        "Use a sieve",
+        "ann: was killed by SIGKILL",
+        r"may I # push \x1b[2J",
+    ] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+    assert!(
+        !text.contains("which port") && text.find("Needs you") < text.find("Commits"),
+        "{text}"
+    );
+    let markdown = team.ok(&["team", "report", "--format", "markdown"]);
+    assert!(markdown.contains(r"\<b\>sieve") && markdown.contains(r"\[it\](x)"), "{markdown}");
+    let json: Value = serde_json::from_str(&team.ok(&["team", "report", "--format=json"])).unwrap();
+    assert_eq!(json["unanswered"][0]["text"], "@sam may I\n# push \x1b[2J[it](x)?");
+    assert_eq!(json["commits"][0]["subject"], "Add a <b>sieve</b>");
+}
+
+#[test]
+fn only_time_in_the_window_and_with_the_team_running_counts() {
+    let team = TestTeam::start(SPEC);
+    team.ok(&["team", "down"]);
+    let start = Timestamp::from_second(Timestamp::now().as_second()).unwrap() - 10.hours();
+    let state = |state| json!({"event": "state", "agent": "ann", "state": state, "reason": "why"});
+    let used =
+        json!({"event": "used", "agent": "ann", "tokens": {"input": 5, "cached": 9, "output": 2}});
+    let recovered = json!({"event": "recovered", "runtime_pid": 1});
+    let events = [
+        (-2, used.clone()),
+        (-1, state("blocked")),
+        (0, json!({"event": "hired", "agent": "w-1", "duty": "worker", "sponsor": "ann"})),
+        (1, used),
+        (1, json!({"event": "parted", "agent": "w-1", "parting": "timed_out"})),
+        (2, json!({"event": "down"})),
+        (3, json!({"event": "up"})),
+        (3, state("waiting")),
+        (4, recovered.clone()),
+        (4, json!({"event": "adopted", "agent": "ann", "pid": 2})),
+        (4, state("waiting")),
+        // A reboot: nothing is adopted.
+        (8, recovered),
+        (8, state("failed")),
+    ];
+    let lines = events.into_iter().zip(50..).map(|((hour, mut event), seq)| {
+        (event["seq"], event["time"]) = (json!(seq), json!(start + hour.hours()));
+        format!("{event}\n")
+    });
+    let files = fs::read_dir(team.dir().path()).unwrap().map(|entry| entry.unwrap().path());
+    let stream = files.filter(|path| path.to_str().unwrap().contains("/events.")).min().unwrap();
+    fs::write(stream, lines.collect::<String>()).unwrap();
+
+    let night = report(&team, &start.to_string());
+    let ann = &night["agents"]["ann"];
+    assert_eq!((&ann["blocked_seconds"], &ann["waiting_seconds"]), (&json!(7200), &json!(3600)));
+    assert_eq!(night["tokens"], json!({"input": 5, "cached": 9, "output": 2}));
+    assert_eq!(
+        (&night["unwell"][0]["state"], &night["events_kept_from"]),
+        (&json!("failed"), &Value::Null)
+    );
+    let text = team.ok(&["team", "report", "--since=2d"]);
+    assert!(
+        text.contains("no longer kept") && text.contains("w-1, for ann, ran out of time"),
+        "{text}"
+    );
+    assert!(!team.ok(&["team", "events"]).contains("tokens"));
+}
+
+#[test]
+fn bad_arguments_and_damaged_sources() {
+    let team = TestTeam::new();
+    team.exits(&["team", "report"], 1);
+    team.up(SPEC);
+    for flags in [
+        &["--since=soon"][..],
+        &["--since=2999-01-01"],
+        &["--format=pdf"],
+        &["--json", "--format=text"],
+    ] {
+        team.exits(&[&["team", "report"], flags].concat(), 4);
+    }
+    assert!(team.ok(&["team", "report"]).contains("Nothing needs you."));
+    team.ok(&["team", "down"]);
+    fs::create_dir_all(team.project.join(".nbs/scribe/live-log.md")).unwrap();
+    assert!(team.ok(&["team", "report"]).contains("Could not read the decisions"));
+}

@@ -125,3 +125,32 @@ fn bad_arguments_and_damaged_sources() {
     fs::create_dir_all(team.project.join(".nbs/scribe/live-log.md")).unwrap();
     assert!(team.ok(&["team", "report"]).contains("Could not read the decisions"));
 }
+
+/// One turn of three replies, each followed by a tool call.
+const SPENDER: &str = r#"#!/bin/bash
+id=$(grep -oP -- '--session-id \K\S+' <<<"$*")
+printf '\033]7501;state=idle\033\\'
+read -r
+printf '\033]7501;state=working\033\\'
+until nbs-team status | grep -q working; do :; done
+for reply in 1 2 3; do
+    echo '{"message":{"id":"'$reply'","usage":{"input_tokens":10,"output_tokens":1}}}' >>said.jsonl
+    echo '{"hook_event_name":"PreToolUse","tool_name":"Read","session_id":"'$id'","transcript_path":"'$PWD'/said.jsonl"}' | nbs-hook
+done
+echo spent
+read -r
+"#;
+
+#[test]
+fn a_turn_of_many_calls_is_one_event_of_tokens() {
+    let team = crate::guests::project();
+    team.write("claude", SPENDER);
+    team.up("[[agent]]\nname = 'ann'\nbackend = 'claude'\n");
+    team.ok(&["ts", "send", &team.agent("ann").session, "go"]);
+    team.wait_for_output("ann", "spent");
+    team.wait_for_tokens("ann", 33);
+    team.ok(&["team", "down"]);
+    let tokens = &report(&team, "1h")["agents"]["ann"]["tokens"];
+    assert_eq!(*tokens, json!({"input": 30, "cached": 0, "output": 3}));
+    assert_eq!(team.ok(&["team", "events", "--json"]).matches(r#""used""#).count(), 1);
+}

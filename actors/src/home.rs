@@ -13,6 +13,8 @@ use nbs_runtime::site::Site;
 use nbs_runtime::watch::{Change, watch};
 use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
+use nbs_store::claims::Claims;
+use nbs_store::tasks::{Party, Tasks};
 use nbs_store::workers::Workers;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -164,6 +166,19 @@ impl TeamId {
 
     pub fn workers(&self) -> Workers {
         Workers::of_project(&self.root)
+    }
+
+    pub fn tasks(&self) -> Tasks {
+        Tasks::of_project(&self.root)
+    }
+
+    pub fn claims(&self) -> Claims {
+        Claims::of_project(&self.root)
+    }
+
+    /// One of its members, as a holder of tasks and claims.
+    pub fn party(&self, name: &str) -> Party {
+        Party { name: name.into(), team: Some(self.name.clone()) }
     }
 
     pub fn bus(&self) -> Bus {

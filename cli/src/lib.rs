@@ -6,6 +6,7 @@
 mod bootstrap;
 mod bus;
 mod chat;
+mod claim;
 mod client;
 mod consent;
 mod failure;
@@ -25,6 +26,7 @@ mod service;
 mod session_end;
 mod setup;
 mod style;
+mod task;
 mod team;
 mod tools;
 mod ts;

@@ -62,6 +62,8 @@ const TOOLS: &[Tool] = &[
     tool::<legacy::Kill>("nbs-team-kill"),
     tool::<legacy::Kick>("nbs-kick-agent"),
     tool::<legacy::RestartSidecars>("nbs-sidecar-restart"),
+    tool::<crate::task::Command>("nbs-task"),
+    tool::<crate::claim::Command>("nbs-claim"),
     tool::<crate::workers::Command>("nbs-workers"),
     tool::<crate::workers::SpawnWorker>("nbs-spawn-worker"),
     tool::<crate::workers::DigestSpawn>("nbs-digest-spawn"),

@@ -31,6 +31,12 @@ pub(crate) fn directory(dir: &Path) -> Result<File, file::Error> {
     File::open(dir).and_then(|file| file.lock().map(|()| file)).doing("lock", dir)
 }
 
+/// Keeps out [`directory`]. Gives nothing if there is no such directory.
+pub(crate) fn directory_shared(dir: &Path) -> Result<Option<File>, file::Error> {
+    let lock = File::open(dir).and_then(|file| file.lock_shared().map(|()| file));
+    file::if_present(lock).doing("lock", dir)
+}
+
 fn wait(file: File, kind: libc::c_int) -> io::Result<File> {
     let (l_type, l_whence) = (kind as libc::c_short, libc::SEEK_SET as libc::c_short);
     let whole_file = libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 };

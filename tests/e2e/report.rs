@@ -154,3 +154,24 @@ fn a_turn_of_many_calls_is_one_event_of_tokens() {
     assert_eq!(*tokens, json!({"input": 30, "cached": 0, "output": 3}));
     assert_eq!(team.ok(&["team", "events", "--json"]).matches(r#""used""#).count(), 1);
 }
+
+#[test]
+fn tasks_are_done_or_left() {
+    let mut team = TestTeam::start(SPEC);
+    team.environment.insert("NBS_HANDLE".into(), "ann".into());
+    for title in ["Sieve", "Print", "Ship"] {
+        team.ok(&["task", "add", title]);
+    }
+    for (verb, id) in [("claim", "1"), ("done", "1"), ("claim", "3")] {
+        team.ok(&["task", verb, id]);
+    }
+    let text = team.ok(&["team", "report"]);
+    for part in [
+        "Tasks done\n  Task 1: Sieve (ann at",
+        "Tasks left\n  Task 3: Ship (with ann",
+        "Task 2: Print (open)",
+    ] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+    assert_eq!(report(&team, &Timestamp::now().to_string())["tasks"].as_array().unwrap().len(), 2);
+}

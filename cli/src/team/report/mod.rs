@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use nbs_actors::events;
 use serde::Serialize;
 
-use self::sources::{Commit, Decision, Post};
+use self::sources::{Commit, Decision, Post, Task};
 use self::timeline::{History, Timeline};
 use crate::client::Team;
 use crate::failure::{Failure, INVALID, Outcome};
@@ -51,6 +51,7 @@ struct Report {
     unanswered: Vec<Post>,
     messages: usize,
     commits: Option<Vec<Commit>>,
+    tasks: Vec<Task>,
     decisions: Vec<Decision>,
     #[serde(flatten)]
     history: History,
@@ -93,6 +94,7 @@ impl Report {
             unanswered: sources::unanswered(messages, &operator),
             operator,
             commits: gaps.or_empty("the commits", sources::commits(&team.id.root, since)),
+            tasks: gaps.or_empty("the tasks", sources::tasks(&team.id.root, since)),
             decisions: gaps.or_empty("the decisions", sources::decisions(&chat, since)),
             history: gaps.or_empty("the events", history(team, since, until)),
             gaps: gaps.0,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use nbs_store::tasks::State;
 
 use super::Report;
 use super::page::Page;
@@ -32,6 +33,8 @@ pub fn page(report: &Report) -> Page {
         summary: vec![verdict, report.uptime(), report.totals()],
         sections: vec![
             ("Needs you", needs),
+            ("Tasks done", report.task_lines(&[State::Done])),
+            ("Tasks left", report.task_lines(&[State::Claimed, State::Open, State::Blocked])),
             ("Commits", report.commit_lines()),
             ("Decisions", report.decision_lines()),
             ("Workers and oracles", report.hire_lines()),
@@ -79,6 +82,23 @@ impl Report {
         ];
         let counts: Vec<_> = commits.into_iter().chain(others).collect();
         format!("{} and {} tokens.", counts.join(", "), abbreviated(self.history.tokens.charged()))
+    }
+
+    fn task_lines(&self, states: &[State]) -> Vec<String> {
+        let tasks =
+            states.iter().flat_map(|state| self.tasks.iter().filter(|it| it.state == *state));
+        let lines = tasks.map(|task| {
+            let (by, time) = (&task.by, self.time(task.time));
+            let standing = match (task.state, &task.reopened) {
+                (State::Done, _) => format!("{by} at {time}"),
+                (State::Claimed, _) => format!("with {by} since {time}"),
+                (State::Open, Some(why)) => format!("open again, as {by} {why}"),
+                (State::Open, None) => "open".into(),
+                (State::Blocked, _) => "waits for another".into(),
+            };
+            format!("Task {}: {} ({standing})", task.id, task.title)
+        });
+        lines.collect()
     }
 
     fn commit_lines(&self) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! What git, the chat and the decision log say of a stretch of time.
+//! What git, the tasks, the chat and the decision log say of a stretch of time.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use nbs_actors::SIDECAR_HANDLE;
 use nbs_store::chat::{Chat, Filter, Mention, Message, Period, Reach};
 use nbs_store::scribe::{self, Records};
+use nbs_store::tasks::{self, Change, State, Tasks};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -25,6 +26,18 @@ pub struct Decision {
     pub time: Timestamp,
     pub summary: String,
     pub supersedes: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Task {
+    pub id: tasks::Id,
+    pub title: String,
+    pub state: State,
+    /// Who last moved it, and when.
+    pub by: String,
+    pub time: Timestamp,
+    /// Why the runtime took it back, if that was its last move.
+    pub reopened: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -58,6 +71,26 @@ pub fn commits(root: &Path, since: Timestamp) -> anyhow::Result<Option<Vec<Commi
         Some(Commit { id: id.into(), time, author: author.into(), subject: subject.into() })
     };
     Ok(Some(String::from_utf8_lossy(&output.stdout).lines().filter_map(commit).collect()))
+}
+
+/// Those that were done in the window, and all that are not done.
+pub fn tasks(root: &Path, since: Timestamp) -> anyhow::Result<Vec<Task>> {
+    let board = Tasks::of_project(root).read()?;
+    let summary = |task: &tasks::Task| {
+        let (state, last) = (board.state(task), task.last_move());
+        (state != State::Done || last.at >= since).then(|| Task {
+            id: task.id,
+            title: task.draft.title.clone(),
+            state,
+            by: last.by.name.clone(),
+            time: last.at,
+            reopened: match &last.change {
+                Change::Reopened(why) => Some(why.clone()),
+                _ => None,
+            },
+        })
+    };
+    Ok(board.tasks().iter().filter_map(summary).collect())
 }
 
 pub fn decisions(chat: &Chat, since: Timestamp) -> anyhow::Result<Vec<Decision>> {

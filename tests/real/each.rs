@@ -15,7 +15,7 @@ use crate::support::{NBS, Terminal, poll};
 macro_rules! for_each_cli {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
-            for_each_cli!(@ $test: claude, codex, gemini);
+            crate::each::for_each_cli!(@ $test: claude, codex, gemini);
         }
     )*};
     (@ $test:ident: $($cli:ident),*) => {$(
@@ -26,6 +26,8 @@ macro_rules! for_each_cli {
         }
     )*};
 }
+
+pub(crate) use for_each_cli;
 
 for_each_cli!(
     wakes_replies_and_resumes_after_a_kill,

@@ -16,5 +16,6 @@ mod mcp;
 mod mock;
 mod puppet;
 mod sandbox;
+mod staff;
 #[path = "../support/mod.rs"]
 mod support;

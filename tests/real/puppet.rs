@@ -20,6 +20,8 @@ use crate::support::{TestTeam, poll};
 /// - `@NAME call TOOL JSON`: uses any tool
 /// - `@NAME hang`: holds its reply until the gate is released, as does the step after a command that
 ///   ends with `# and hang`
+///
+/// A first prompt, which cannot know a worker's name, gives its order as `> @me ...`.
 pub struct Puppets {
     pub team: TestTeam,
     pub mock: Mock,
@@ -101,7 +103,10 @@ fn obey(request: &Request, project: &Path, gate: &Gate) -> Reply {
             false => format!("nbs-chat send {} {name} - <<'EOF'\n{text}\nEOF", chat.display()),
         })
     };
-    let last = news.lines().rev().find_map(|line| line.strip_prefix(&format!("> @{name}")));
+    let last = news
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix(&format!("> @{name}")).or(line.strip_prefix("> @me ")));
     let order = last.map(str::trim_start);
     match order.map(|order| order.split_once(' ').unwrap_or((order, ""))) {
         Some(("say", text)) => post(text),

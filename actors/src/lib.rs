@@ -32,6 +32,7 @@ pub mod staff;
 pub mod status;
 mod team;
 pub mod toolbox;
+mod work;
 
 pub use mail::Sender;
 pub use sidecar::envelope::Envelope;

@@ -20,6 +20,36 @@ pub struct TeamStatus {
     pub agents: Vec<AgentStatus>,
     pub orphans: Vec<Orphan>,
     pub tree: Branch,
+    /// These two are the project's, which its teams share.
+    #[serde(default)]
+    pub tasks: TaskStatus,
+    #[serde(default)]
+    pub claims: Vec<ClaimStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TaskStatus {
+    pub open: usize,
+    pub blocked: usize,
+    pub claimed: usize,
+    pub done: usize,
+    pub held: Vec<HeldTask>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HeldTask {
+    pub id: usize,
+    pub title: String,
+    pub holder: String,
+    /// The holder's, if it is an agent.
+    pub team: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClaimStatus {
+    pub path: String,
+    pub holder: String,
+    pub team: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! `nbs mcp`: the chat, the bus and the team's status as MCP tools, on standard input and output.
+//! `nbs mcp`: the chat, the bus, the tasks and the status as MCP tools, on standard input and output.
 //!
 //! A model pays for every description and every result, so they are short and bounded. Tools
 //! block the one thread, which keeps an agent's posts in the order that it made them.
@@ -11,6 +11,7 @@ use clap::Parser;
 use nbs_actors::Envelope;
 use nbs_store::bus::{Bus, Draft};
 use nbs_store::chat::{Chat, Handle, Query, Start};
+use nbs_store::tasks::{self, Change, Id, Right, State};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -18,15 +19,16 @@ use serde::Deserialize;
 
 use crate::client::Team;
 use crate::failure::{Failure, INVALID, Outcome};
+use crate::task::{Desk, view};
 use crate::team::table;
 use crate::tools::Run;
 use crate::{bus, chat, workers};
 
 /// More than this many messages never fit in one result.
 const MAX_MESSAGES: usize = 200;
-const MAX_STATUS: usize = 9000;
+const MAX_RESULT: usize = 9000;
 
-/// As an agent, get the chat, the bus and the status as MCP tools
+/// As an agent, get the chat, the bus, the tasks and the status as MCP tools
 #[derive(Parser)]
 #[command(name = "nbs-mcp", version)]
 #[command(after_help = "It speaks on standard input and output, for the agent that NBS_HANDLE, \
@@ -51,7 +53,7 @@ impl Run for Command {
     }
 }
 
-/// No tool takes a handle or a path, so an agent can act only as itself.
+/// No tool is told who calls it, so an agent can act only as itself.
 struct Server {
     team: Team,
     handle: Handle,
@@ -111,6 +113,48 @@ struct WorkerFinish {
     #[serde(default)]
     #[schemars(extend("enum" = ["completed", "failed", "escalated"]))]
     state: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TaskAdd {
+    title: String,
+    #[serde(default)]
+    detail: String,
+    /// Ids to be done first
+    #[serde(default)]
+    after: Vec<Id>,
+    /// Woken when it is ready
+    #[serde(default)]
+    assignee: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TaskCall {
+    action: TaskAction,
+    #[serde(default)]
+    id: Id,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+enum TaskAction {
+    List,
+    Show,
+    Claim,
+    Done,
+    Release,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct ClaimFiles {
+    /// Or globs
+    paths: Vec<String>,
+    /// With no paths: all yours
+    release: bool,
 }
 
 #[tool_router]
@@ -176,15 +220,50 @@ impl Server {
         workers::finish(&self.team, self.handle.as_str(), end, &report)
     }
 
+    /// Add a task to the project's list.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn task_add(&self, Parameters(task): Parameters<TaskAdd>) -> Answer {
+        let TaskAdd { title, detail, after, assignee } = task;
+        let assignee = Some(assignee).filter(|name| !name.is_empty());
+        let id = self.desk()?.add(tasks::Draft { title, detail, after, assignee })?;
+        Ok(format!("Added task {id}."))
+    }
+
+    /// List unfinished tasks, or act on one.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn task(&self, Parameters(TaskCall { action, id }): Parameters<TaskCall>) -> Answer {
+        let apply = |change| self.desk()?.apply(id, change, Right::Own);
+        match action {
+            TaskAction::Claim => apply(Change::Claimed),
+            TaskAction::Done => apply(Change::Done),
+            TaskAction::Release => apply(Change::Released),
+            TaskAction::Show => {
+                let board = self.team.id.tasks().read()?;
+                Ok(bounded(quoted(&view::page(&board, board.task(id)?)), "nbs-task show"))
+            }
+            TaskAction::List => {
+                let board = self.team.id.tasks().read()?;
+                let left = board.tasks().iter().filter(|task| board.state(task) != State::Done);
+                let text: String = left.map(|task| view::line(&board, task)).collect();
+                Ok(or_else(bounded(quoted(&text), "nbs-task list"), "[nbs] No unfinished tasks."))
+            }
+        }
+    }
+
+    /// Reserve files, so that others cannot edit them.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    fn claim_files(&self, Parameters(call): Parameters<ClaimFiles>) -> Answer {
+        let text = match (call.release, self.desk()?) {
+            (true, desk) => desk.release(&call.paths, Right::Own)?,
+            (false, desk) => desk.claim(&call.paths)?,
+        };
+        Ok(or_else(bounded(text, "nbs-claim --list"), "[nbs] No paths were given."))
+    }
+
     /// Show each agent's state.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     fn team_status(&self) -> Answer {
-        let mut text = table::table(&self.team.status()?);
-        if text.len() > MAX_STATUS {
-            text.truncate(text.floor_char_boundary(MAX_STATUS));
-            text += "\n[nbs] It is cut here. `nbs-team status` shows all of it.";
-        }
-        Ok(text)
+        Ok(bounded(table::table(&self.team.status()?), "nbs-team status"))
     }
 }
 
@@ -196,6 +275,10 @@ impl Server {
         let (team, handle) = Team::own()?;
         let chat = env::var_os("NBS_CHAT").map_or_else(|| team.id.chat(), Chat::at);
         Ok(Self { handle: handle.parse()?, chat, bus: team.id.bus(), team })
+    }
+
+    fn desk(&self) -> Result<Desk, Failure> {
+        Desk::new(&self.team.id, self.team.id.party(self.handle.as_str()))
     }
 
     /// The oldest that fit. Only those count as read.
@@ -236,6 +319,21 @@ impl rmcp::model::IntoContents for Failure {
     fn into_contents(self) -> Vec<rmcp::model::ContentBlock> {
         self.message().into_contents()
     }
+}
+
+fn bounded(mut text: String, command: &str) -> String {
+    if text.len() > MAX_RESULT {
+        text.truncate(text.floor_char_boundary(MAX_RESULT));
+        text += &format!("\n[nbs] It is cut here. `{command}` shows all of it.");
+    }
+    text
+}
+
+/// As in mail, so that a task's words cannot pass for ours.
+fn quoted(text: &str) -> String {
+    text.split_terminator(['\n', '\u{2028}', '\u{2029}'])
+        .map(|line| format!("> {line}\n"))
+        .collect()
 }
 
 fn more(left_out: usize, hint: &str) -> String {

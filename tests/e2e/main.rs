@@ -4,6 +4,7 @@ mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(debug_assertions)]
+mod tasks;
 mod toy;
 
 mod attach;

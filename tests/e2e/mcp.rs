@@ -50,7 +50,7 @@ impl Client {
 }
 
 #[test]
-fn six_terse_tools_and_an_exit_with_its_input() {
+fn terse_tools_and_an_exit_with_its_input() {
     let team = TestTeam::start(PAIR);
     let mut client = Client::of_ann(&team);
     let tools = client.ask("tools/list", json!({}))["result"]["tools"].take();
@@ -63,12 +63,15 @@ fn six_terse_tools_and_an_exit_with_its_input() {
             "bus_publish",
             "chat_read",
             "chat_send",
+            "claim_files",
+            "task",
+            "task_add",
             "team_status",
             "worker_finish",
             "worker_spawn"
         ]
     );
-    assert!(tools.to_string().len() < 3300, "{tools}");
+    assert!(tools.to_string().len() < 4900, "{tools}");
     assert!(client.call("team_status", json!({})).unwrap().contains("bob    command  running"));
 
     drop(client.server.stdin.take());
@@ -135,4 +138,23 @@ fn an_event_is_published_listed_and_acknowledged() {
     client.call("bus_ack", json!({"event": name})).unwrap();
     assert!(client.call("bus_ack", json!({"event": name})).unwrap_err().contains("is pending"));
     assert_eq!(client.call("bus_check", json!({})).unwrap(), "[nbs] No events.");
+}
+
+#[test]
+fn tasks_and_files_are_held_as_the_agent() {
+    let team = TestTeam::start(PAIR);
+    let mut client = Client::of_ann(&team);
+    assert_eq!(client.call("task_add", json!({"title": "Dig"})).unwrap(), "Added task 1.");
+    client.call("task_add", json!({"title": "Plant", "after": [1], "assignee": "bob"})).unwrap();
+    assert!(
+        client.call("task", json!({"action": "claim", "id": 2})).unwrap_err().contains("waits")
+    );
+    client.call("task", json!({"action": "claim", "id": 1})).unwrap();
+    client.call("claim_files", json!({"paths": ["src/"]})).unwrap();
+    assert!(team.exits(&["claim", "src/a"], 3).contains("ann (team live), as src/**"));
+
+    client.call("task", json!({"action": "done", "id": 1})).unwrap();
+    let left = client.call("task", json!({"action": "list"})).unwrap();
+    assert_eq!(left, ">    2  open     Plant  (for bob)\n");
+    assert_eq!(client.call("claim_files", json!({"release": true})).unwrap(), "Released src/**\n");
 }

@@ -37,6 +37,8 @@ for_each_cli!(
     takes_hostile_text_as_text,
     recovers_from_an_error_and_from_a_limit_of_hours,
     edits_builds_and_commits_under_auto,
+    is_refused_a_claimed_file,
+    is_reminded_of_its_task,
     stops_answering_for_ever,
     stops_at_its_budget,
     knows_itself_after_a_clear,
@@ -91,6 +93,36 @@ fn gets_mail_between_tool_calls_and_can_be_interrupted(sandbox: &Sandbox, cli: &
     puppets.say("@ann! stop that");
     puppets.heard("ann", "> @ann! stop that")?;
     assert_eq!(puppets.team.agent("ann").restarts, 0);
+    Ok(())
+}
+
+fn is_refused_a_claimed_file(sandbox: &Sandbox, cli: &str) -> Result<()> {
+    let puppets = Puppets::start(sandbox, cli, &["ann"], AUTO)?;
+    puppets.team.ok(&["claim", "*.txt"]);
+    puppets.say("@ann write notes.txt mine");
+    puppets.heard("ann", "notes.txt is claimed by tester, as *.txt")?;
+    puppets.settle("ann");
+    assert!(!sandbox.project.join("notes.txt").exists());
+
+    puppets.team.ok(&["claim", "--release"]);
+    puppets.team.ok_as("ann", &["claim", "notes.txt"]);
+    puppets.say("@ann write notes.txt mine");
+    sandbox.wait_for_file("notes.txt");
+    Ok(())
+}
+
+fn is_reminded_of_its_task(sandbox: &Sandbox, cli: &str) -> Result<()> {
+    let puppets = Puppets::start(sandbox, cli, &["ann"], AUTO)?;
+    puppets.team.ok(&["task", "add", "Mend the gate", "--assignee=ann"]);
+    puppets.heard("ann", "Ready for you to claim")?;
+    puppets.settle("ann");
+    puppets.team.ok_as("ann", &["task", "claim", "1"]);
+
+    puppets.team.ok(&["team", "kick", "--fresh", "ann"]);
+    let request = puppets.heard("ann", "has more:\n> task 1: Mend the gate")?;
+    assert!(request.new_text().contains("You were restarted"));
+    puppets.settle("ann");
+    assert_eq!(puppets.mock.requests().len(), 2);
     Ok(())
 }
 

@@ -144,6 +144,14 @@ impl TestTeam {
         text
     }
 
+    /// As [`ok`](Self::ok), under this handle.
+    #[track_caller]
+    pub fn ok_as(&self, handle: &str, args: &[&str]) -> String {
+        let output = self.command(args).env("NBS_HANDLE", handle).output().unwrap();
+        assert!(output.status.success(), "{args:?}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).into()
+    }
+
     #[track_caller]
     pub fn status(&self) -> TeamStatus {
         serde_json::from_str(&self.ok(&["team", "status", "--json"])).unwrap()

@@ -57,9 +57,15 @@ impl Memory {
                 None
             }
         };
+        let is_resuming = matches!(attempt, Some(Attempt::Resume));
+        let has_work_to_hear_of = !is_resuming && commons.holdings_of(&member.name).is_some();
         commons.record.change_agent(&member.name, |agent| {
             let was_cut_short = std::mem::take(&mut agent.is_mid_turn).then_some(Note::Restarted);
             agent.owed = was_cut_short.or(agent.owed).filter(|_| attempt.is_some());
+            // A new conversation has no other way to know what it holds.
+            if has_work_to_hear_of {
+                agent.owed = Some(Note::Restarted);
+            }
             agent.delegations = 0;
         });
         member

@@ -197,6 +197,8 @@ pub struct Hook {
     /// From a CLI in which cancelling a prompt that joins a turn would end that turn.
     pub turn: Option<String>,
     pub moment: Moment,
+    /// The files that its tool changes, if that is one of the CLI's own for editing.
+    pub edits: Vec<PathBuf>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -245,6 +247,8 @@ pub enum Answer<'a> {
     Cancel(&'a str),
     /// Run the tool with no dialog, unless the user's own rules forbid it.
     Allow,
+    /// Do not run the tool, and tell the model why.
+    Refuse(&'a str),
     /// Do not run the tool, and end the turn.
     Halt(&'a str),
 }

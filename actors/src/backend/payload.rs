@@ -9,6 +9,8 @@ use serde_json::Value;
 pub struct Payload {
     pub hook_event_name: String,
     pub session_id: String,
+    #[serde(default)]
+    pub cwd: PathBuf,
     pub turn_id: Option<String>,
     /// In a Codex subagent's events, this is the subagent's.
     pub transcript_path: Option<PathBuf>,
@@ -22,4 +24,11 @@ pub struct Payload {
     pub tool_response: Value,
     /// Only a subagent's events have it, and not Gemini's.
     pub agent_id: Option<String>,
+}
+
+impl Payload {
+    /// The file that this argument of the tool names.
+    pub fn file_in(&self, argument: &str) -> Vec<PathBuf> {
+        Vec::from_iter(self.tool_input[argument].as_str().map(|file| self.cwd.join(file)))
+    }
 }

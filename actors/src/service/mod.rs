@@ -83,7 +83,7 @@ impl Service {
             }
             Request::Team(team, request) => {
                 match request {
-                    TeamRequest::Status => return status(&*teams.get(&team)?).await,
+                    TeamRequest::Status => return status(&teams.get(&team)?).await,
                     TeamRequest::ReapOracles => {
                         return teams.reap_oracles(&teams.get(&team)?).await;
                     }
@@ -207,7 +207,7 @@ async fn resume(commons: &Commons, by: Author) -> Result<(), Refusal> {
     commons.set_paused(false).await
 }
 
-async fn status(commons: &Commons) -> Result<Response, Refusal> {
+async fn status(commons: &Arc<Commons>) -> Result<Response, Refusal> {
     Ok(Response::Status(Box::new(commons.status().await?)))
 }
 

@@ -21,7 +21,7 @@ const MAX_TRIES: u32 = 20;
 const DIALOG_DEAFNESS: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub async fn explain(commons: &Commons, member: &Member) -> Result<Explanation, Refusal> {
+pub async fn explain(commons: &Arc<Commons>, member: &Member) -> Result<Explanation, Refusal> {
     let status = commons.status().await?.agents.into_iter().find(|agent| agent.name == member.name);
     let (reading, obstacle) = member.sidecar.ask(Explain).await?;
     let seen = snapshot(&member.session).await?;

@@ -16,6 +16,7 @@ use crate::team::record::Note;
 /// Claude Code swaps more than 10,000 characters for a preview.
 const CAPACITY: usize = 9000;
 const MAX_BUS_PAYLOAD: usize = 500;
+const MAX_HOLDINGS: usize = 2000;
 
 pub(crate) const IDLE_NUDGE: &str = "[nbs] The whole team is idle. If its goal is not met, set the next step \
     going. If it is, or you need the operator, tell the operator in the chat.\n";
@@ -54,6 +55,13 @@ impl<'a> Envelope<'a> {
             None => "",
         };
         Self { members: team.members().map(String::from).collect(), own_chat, text: text.into() }
+    }
+
+    /// Follows the note of a restart.
+    pub(crate) fn add_holdings(&mut self, holdings: &str) {
+        let (body, _) = quote(holdings.as_bytes(), MAX_HOLDINGS);
+        let _ =
+            write!(self.text, "[nbs] You still hold these; `nbs-task show ID` has more:\n{body}");
     }
 
     /// Says whether it fitted. One that could never fit is cut, with a pointer to the rest.

@@ -71,7 +71,14 @@ pub async fn serve_hook(
                 Some(hold) => Some(render(Answer::Halt(&format!(
                     "[nbs] Stop here: {hold}. You will be told when to carry on."
                 )))),
-                None => (*tool == Tool::Harmless).then(|| render(Answer::Allow)),
+                None => {
+                    let cwd = &member.spec().process.cwd;
+                    let files: Vec<_> = hook.edits.iter().map(|file| cwd.join(file)).collect();
+                    match commons.refusal_to_edit(&member.name, &files) {
+                        Some(why) => Some(render(Answer::Refuse(&why))),
+                        None => (*tool == Tool::Harmless).then(|| render(Answer::Allow)),
+                    }
+                }
             };
             if let Some(answer) = answer {
                 print(caller, answer).await?;
@@ -189,7 +196,7 @@ async fn print(caller: &mut Caller<Control>, output: String) -> std::io::Result<
 
 /// Says whether there was anything to deliver.
 async fn deliver(
-    commons: &Commons,
+    commons: &Arc<Commons>,
     member: &Member,
     caller: &mut Caller<Control>,
     render: impl FnOnce(&str) -> String,
@@ -225,7 +232,7 @@ async fn deliver(
     Ok(true)
 }
 
-async fn pack(commons: &Commons, member: &Member) -> Parcel {
+async fn pack(commons: &Arc<Commons>, member: &Member) -> Parcel {
     let (inbox, handle) = (member.inbox.lock().clone(), member.handle.clone());
     let chats: Vec<Chat> = inbox.chats.keys().map(Chat::at).collect();
     // A chat that cannot be read holds up no other; its actor logs the cause.
@@ -238,6 +245,11 @@ async fn pack(commons: &Commons, member: &Member) -> Parcel {
 
     let (team, own_chat) = (commons.spec(), commons.id.chat());
     let mut envelope = Envelope::new(&team, &own_chat, note);
+    if note == Some(Note::Restarted) {
+        let (shared, name) = (Arc::clone(commons), member.name.clone());
+        let holdings = commons.mail_lane.run(move || shared.holdings_of(&name)).await;
+        holdings.iter().for_each(|holdings| envelope.add_holdings(holdings));
+    }
     let (mut messages, mut left_out) = (Vec::new(), 0);
     for (mut unread, chat) in unread {
         if member.spec().assignment.is_some() {

@@ -1,5 +1,6 @@
 //! The operator's commands. Each puts its intent on disk, acts, and waits to see the result.
 
+use std::collections::HashMap;
 use std::fs;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,6 +21,7 @@ use crate::session::Close;
 use crate::staff::Review;
 
 use crate::status::TeamStatus;
+use crate::work::Departure;
 
 /// A replacement must last this long to count as verified.
 pub(super) const VERIFICATION: Duration = Duration::from_millis(200);
@@ -41,14 +43,28 @@ struct Visit(Box<Errand>);
 type Errand = dyn FnOnce(&mut Team, &mut Context<Team>) + Send;
 
 impl Commons {
-    pub async fn status(&self) -> Result<TeamStatus, Refusal> {
+    pub async fn status(self: &Arc<Self>) -> Result<TeamStatus, Refusal> {
         let _ = tokio::time::timeout(CHAT_PATIENCE, self.chat.ask(CaughtUp)).await;
         let members = self.members();
         let afar = members.iter().filter(|member| member.place.is_some());
         let _ = tokio::time::timeout(CHAT_PATIENCE, join_all(afar.map(|it| it.link.ask(Refresh))))
             .await;
+        if self.overview_if_current().is_none() {
+            let commons = Arc::clone(self);
+            let read = self.mail_lane.run(move || commons.overview());
+            let _ = tokio::time::timeout(CHAT_PATIENCE, read).await;
+        }
         self.until_known().await;
         self.visit(|team, _| team.status()).await
+    }
+
+    /// The members that have no process, and are to get none.
+    pub(crate) async fn departures(&self) -> Result<HashMap<String, Departure>, Refusal> {
+        self.visit(|team, _| {
+            let rows = team.rows.iter();
+            rows.filter_map(|(name, row)| Some((name.clone(), row.departure??))).collect()
+        })
+        .await
     }
 
     /// Just after a recovery, what the holders have is a moment away.
@@ -72,7 +88,7 @@ impl Commons {
         Ok(())
     }
 
-    pub async fn stop(&self, member: &Member) -> Result<(), Refusal> {
+    pub async fn stop(self: &Arc<Self>, member: &Member) -> Result<(), Refusal> {
         let name = member.name.clone();
         let was = self
             .record
@@ -193,6 +209,7 @@ impl Commons {
         self.until_halted(members.iter().map(|member| member.name.clone()).collect()).await?;
         close_sessions(&members).await?;
         self.see_off(&members).await;
+        self.give_up_work().await;
         self.spec().guests.iter().for_each(|guest| self.set_conversation(guest, None));
         let _ = fs::remove_file(self.dir.up_marker());
         self.journal.record(Event::Down);
@@ -259,7 +276,7 @@ impl Commons {
         self.record.save().await.inspect_err(|_| self.record.edit(undo))
     }
 
-    async fn halt(&self, names: Vec<String>) -> Result<(), Refusal> {
+    async fn halt(self: &Arc<Self>, names: Vec<String>) -> Result<(), Refusal> {
         let stopped = names.clone();
         self.visit(move |team, ctx| {
             team.step(
@@ -268,7 +285,9 @@ impl Commons {
             )
         })
         .await?;
-        self.until_halted(names).await
+        self.until_halted(names).await?;
+        self.settle_work().await;
+        Ok(())
     }
 
     async fn until_halted(&self, names: Vec<String>) -> Result<(), Refusal> {

@@ -31,6 +31,7 @@ use crate::session::{Process, Session};
 use crate::sidecar::Sidecar;
 use crate::spec::TeamSpec;
 use crate::staff::Steward;
+use crate::work::{Clerk, Overview};
 
 /// Actors always come back. This only keeps one that cannot work from spinning.
 pub const ACTOR_BUDGET: Budget = Budget {
@@ -60,6 +61,8 @@ pub struct Commons {
     pub bus: Slot<BusActor>,
     pub registry: Slot<Registry>,
     pub steward: Slot<Steward>,
+    pub clerk: Slot<Clerk>,
+    pub(crate) last_overview: Mutex<Arc<Overview>>,
     /// That of the last `up`, or failing that a holder's copy.
     pub environment: Mutex<Option<Environment>>,
     /// Keeps the runtime alive while the team has, or can have, anything running.
@@ -87,6 +90,8 @@ impl Commons {
             bus: Slot::new(),
             registry: Slot::new(),
             steward: Slot::new(),
+            clerk: Slot::new(),
+            last_overview: Mutex::default(),
             teams: Arc::downgrade(teams),
             attention_lane: OnceLock::new(),
             environment: Mutex::default(),
@@ -193,6 +198,7 @@ impl Commons {
                 .child(actor("registry", &commons.registry, &commons, Registry::new))
                 .child(actor("team", &commons.team, &commons, Team::new))
                 .child(actor("steward", &commons.steward, &commons, Steward::new))
+                .child(actor("clerk", &commons.clerk, &commons, Clerk::new))
         };
         Child::supervisor(self.child_name(), &self.supervisor, factory).budget(ACTOR_BUDGET)
     }

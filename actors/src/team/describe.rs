@@ -23,7 +23,10 @@ impl Team {
             .is_over_budget()
             .then_some(Hold::TeamBudget)
             .or(is_paused.then_some(Hold::Paused));
+        let work = self.commons.last_overview.lock().clone();
         TeamStatus {
+            tasks: work.tasks.clone(),
+            claims: work.claims.clone(),
             team: self.commons.id.name.clone(),
             root: self.commons.id.root.clone(),
             operator: self.spec.operator.clone(),

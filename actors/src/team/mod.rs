@@ -37,6 +37,7 @@ use crate::clock;
 use crate::events::Event;
 use crate::spec::TeamSpec;
 use crate::status::State;
+use crate::work::{Departure, Moved, Remind};
 
 pub struct Team {
     commons: Arc<Commons>,
@@ -71,6 +72,8 @@ struct Row {
     /// What the record and the event stream were last brought up to date with.
     settled: Option<(Phase, Goal)>,
     is_kicked: bool,
+    /// What the clerk was last told: why it is gone, if it is.
+    departure: Option<Option<Departure>>,
 }
 
 #[derive(Clone, Copy)]
@@ -191,6 +194,9 @@ impl Team {
             (agent.written_off + 1, agent.restarts)
         });
         row.wish_for(Wish::Run { incarnation });
+        if is_interrupted && row.member.spec().process.program.assistant().is_none() {
+            self.commons.clerk.tell(Remind(name.into()));
+        }
         if cause == Cause::Failure {
             self.commons.journal.record(Event::Restarting { agent: name.into(), restarts });
             self.commons.note_activity();
@@ -218,6 +224,10 @@ impl Team {
         // What `down` stops is not stopped for good.
         if is_new_goal && self.commons.record.read(|record| !record.closing) {
             self.commons.record.edit_agent(name, |agent| agent.standing = Standing::of(goal));
+        }
+        let departure = row.departure_under(goal);
+        if row.departure.replace(departure) != Some(departure) {
+            self.commons.clerk.tell(Moved(name.into()));
         }
         self.announce_state(name);
     }
@@ -292,6 +302,7 @@ impl Row {
             since: clock::now(),
             settled: None,
             is_kicked: false,
+            departure: None,
         }
     }
 
@@ -312,6 +323,18 @@ impl Row {
 
     fn is_halted(&self) -> bool {
         self.view.as_ref().is_some_and(View::is_halted)
+    }
+
+    /// Only once its process has ended, as until then it may be at work.
+    fn departure_under(&self, goal: Goal) -> Option<Departure> {
+        let departure = match goal {
+            Goal::Run | Goal::RunNow | Goal::Restart { .. } | Goal::Held(_) => return None,
+            _ if self.member.spec().assignment.is_some() => Departure::Left,
+            Goal::Stopped => Departure::Stopped,
+            Goal::Failed { .. } => Departure::Failed,
+            Goal::Finished => Departure::Finished,
+        };
+        self.is_halted().then_some(departure)
     }
 
     /// Whether its machine cannot be told what is wished now.

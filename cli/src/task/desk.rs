@@ -48,8 +48,8 @@ impl Place {
     pub fn desk(&self) -> Result<Desk, Failure> {
         let project = self.project()?;
         let name = ["NBS_HANDLE", "USER", "LOGNAME"].into_iter().find_map(variable);
-        let name = name.ok_or_else(|| anyhow!("cannot tell who you are\nhelp: set NBS_HANDLE"));
-        let name = name.and_then(|name| handle(&name)).map_err(|e| Failure::new(INVALID, e))?;
+        let name = handle(name.as_deref().unwrap_or("operator"));
+        let name = name.map_err(|error| Failure::new(INVALID, error))?;
         let own_team = variable("NBS_TEAM");
         let mut teams = project.teams_up();
         teams.retain(|id| {

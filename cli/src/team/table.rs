@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use nbs_actors::status::{AgentStatus, Branch, Hired, State, TeamStatus};
+use nbs_actors::status::{AgentStatus, Branch, Hired, State, TaskStatus, TeamStatus};
 use nbs_runtime::supervisor::Strategy;
 use nbs_store::text::printable;
 
 use crate::style::Palette;
+
+/// Of the held tasks, and of the claims.
+const MAX_SHOWN: usize = 20;
 
 pub fn table(status: &TeamStatus) -> String {
     let palette = Palette::of(&std::io::stdout());
@@ -26,15 +29,15 @@ pub fn table(status: &TeamStatus) -> String {
             place(agent)
         );
     }
-    text + &troubles(status)
+    text + &work(status) + &troubles(status)
 }
 
 pub fn tree(status: &TeamStatus) -> String {
     let palette = Palette::of(&std::io::stdout());
     let agents = status.agents.iter().map(|agent| (agent.name.as_str(), agent)).collect();
-    let mut text = format!("{}\n├─ chat\n├─ bus\n", title(status, palette));
+    let mut text = format!("{}\n├─ chat\n├─ bus\n├─ tasks\n", title(status, palette));
     draw(&status.tree, ["└─ ", "   "], &agents, palette, &mut text);
-    text + &troubles(status)
+    text + &work(status) + &troubles(status)
 }
 
 /// How one agent is, with the reason, and its last words if it is down.
@@ -70,6 +73,39 @@ fn title(status: &TeamStatus, palette: Palette) -> String {
         .map(|reason| format!(": {reason}, until `nbs-team resume`"))
         .unwrap_or_default();
     format!("Team {} in {root}{pause}", palette.bold(&status.team))
+}
+
+/// The project's tasks and claims, if it has any.
+fn work(status: &TeamStatus) -> String {
+    let TaskStatus { open, blocked, claimed, done, held } = &status.tasks;
+    let holder = |name: &str, team: &Option<String>| {
+        let other = team.as_ref().filter(|team| **team != status.team);
+        let team = other.map(|team| format!(" (team {team})")).unwrap_or_default();
+        format!("{name}{team}")
+    };
+    let mut text = String::new();
+    if open + blocked + claimed + done > 0 {
+        let _ = writeln!(
+            text,
+            "\nTasks: {open} open, {blocked} blocked, {claimed} claimed, {done} done"
+        );
+    }
+    for task in held.iter().take(MAX_SHOWN) {
+        let _ = writeln!(
+            text,
+            "  {} holds {}: {}",
+            holder(&task.holder, &task.team),
+            task.id,
+            task.title
+        );
+    }
+    if !status.claims.is_empty() {
+        let _ = writeln!(text, "\nClaims: {}", status.claims.len());
+    }
+    for claim in status.claims.iter().take(MAX_SHOWN) {
+        let _ = writeln!(text, "  {} holds {}", holder(&claim.holder, &claim.team), claim.path);
+    }
+    printable(text.as_bytes()).into()
 }
 
 fn troubles(status: &TeamStatus) -> String {

@@ -5,6 +5,7 @@ mod chat;
 mod crash;
 mod honest;
 mod idle;
+mod listing;
 mod memory;
 mod recovery;
 mod send;
@@ -30,6 +31,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "send", run: send::run },
     Measurement { name: "sessions", run: sessions::run },
     Measurement { name: "bus", run: bus::run },
+    Measurement { name: "listing", run: listing::run },
     Measurement { name: "chat", run: chat::run },
     Measurement { name: "status", run: || at_each_size(status::run) },
     Measurement { name: "up-down", run: || at_each_size(up_down::run) },

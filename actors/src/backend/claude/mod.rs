@@ -111,6 +111,11 @@ impl Backend for Claude {
 
     fn parse_hook(&self, payload: &str) -> Option<Hook> {
         let payload: Payload = serde_json::from_str(payload).ok()?;
+        let edits = match payload.tool_name.as_str() {
+            "Edit" | "MultiEdit" | "Write" => payload.file_in("file_path"),
+            "NotebookEdit" => payload.file_in("notebook_path"),
+            _ => Vec::new(),
+        };
         let moment = match (payload.hook_event_name.as_str(), payload.agent_id) {
             ("PreToolUse", _) => Moment::BeforeTool(match payload.tool_name.as_str() {
                 "Bash" => {
@@ -132,6 +137,7 @@ impl Backend for Claude {
             transcript: payload.transcript_path,
             turn: None,
             moment,
+            edits,
         })
     }
 
@@ -174,6 +180,9 @@ impl Backend for Claude {
                 json!({"hookSpecificOutput": {"hookEventName": hook.name, "permissionDecision": "allow"}})
             }
             Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
+            Answer::Refuse(why) => json!({"hookSpecificOutput":
+                {"hookEventName": hook.name, "permissionDecision": "deny", "permissionDecisionReason": why},
+            }),
             // Either half alone lets the tool run, or the turn go on.
             Answer::Halt(why) => json!({
                 "continue": false,

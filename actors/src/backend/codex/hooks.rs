@@ -1,6 +1,6 @@
 //! Our hooks in Codex: how they are declared, what they are told and what they answer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -46,6 +46,7 @@ pub fn table(briefing: &Path) -> anyhow::Result<Value> {
 
 pub fn parse(payload: &str) -> Option<Hook> {
     let payload: Payload = serde_json::from_str(payload).ok()?;
+    let edits = patched_files(&payload);
     let is_own = payload.agent_id.is_none();
     let moment = match (payload.hook_event_name.as_str(), is_own) {
         ("UserPromptSubmit", true) => Moment::Prompt(payload.prompt),
@@ -66,7 +67,20 @@ pub fn parse(payload: &str) -> Option<Hook> {
         transcript: payload.transcript_path.filter(|_| is_own),
         turn: payload.turn_id,
         moment,
+        edits,
     })
+}
+
+/// One patch can name any number, and a move names two.
+fn patched_files(payload: &Payload) -> Vec<PathBuf> {
+    let patch =
+        payload.tool_input["command"].as_str().filter(|_| payload.tool_name == "apply_patch");
+    let headings = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+    let named = patch
+        .into_iter()
+        .flat_map(str::lines)
+        .filter_map(|line| headings.iter().find_map(|heading| line.trim().strip_prefix(heading)));
+    named.map(|file| payload.cwd.join(file)).collect()
 }
 
 pub fn answer(event: &str, answer: Answer) -> String {
@@ -78,7 +92,7 @@ pub fn answer(event: &str, answer: Answer) -> String {
         // Its sandbox decides, and a hook has no say.
         Answer::Allow => json!({}),
         // The turn goes on. With `"continue": false` beside this, so would the tool.
-        Answer::Halt(why) => json!({"hookSpecificOutput":
+        Answer::Halt(why) | Answer::Refuse(why) => json!({"hookSpecificOutput":
             {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": why},
         }),
     };
@@ -96,4 +110,19 @@ fn hash(event: &str, handler: &Value) -> String {
     let digest = Sha256::digest(identity.to_string());
     let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
     format!("sha256:{hex}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_edits_every_file_that_it_names() {
+        let patch = "*** Begin Patch\n*** Add File: a b\n+*** Add File: text\n*** Delete File: /b\n\
+                     *** Update File: c\n*** Move to: d\n@@\n-x\n+y\n*** End Patch";
+        let payload = json!({"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/p",
+            "tool_name": "apply_patch", "tool_input": {"command": patch}});
+        let edits = parse(&payload.to_string()).unwrap().edits;
+        assert_eq!(edits, ["/p/a b", "/b", "/p/c", "/p/d"].map(PathBuf::from));
+    }
 }

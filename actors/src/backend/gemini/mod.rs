@@ -113,6 +113,10 @@ impl Backend for Gemini {
             || response["returnDisplay"]
                 .as_str()
                 .is_some_and(|it| it.contains("cancelled by user"));
+        let edits = match payload.tool_name.as_str() {
+            "replace" | "write_file" => payload.file_in("file_path"),
+            _ => Vec::new(),
+        };
         let moment = match (payload.hook_event_name.as_str(), payload.tool_name.as_str()) {
             ("BeforeAgent", _) => Moment::Prompt(payload.prompt),
             ("BeforeTool", "run_shell_command") => Moment::BeforeTool(Tool::of_script(
@@ -137,6 +141,7 @@ impl Backend for Gemini {
             conversation: Some(payload.session_id).filter(|id| !id.is_empty()),
             turn: None,
             moment,
+            edits,
         })
     }
 
@@ -148,6 +153,7 @@ impl Backend for Gemini {
             // A hook cannot spare it a dialog. Our policy does.
             Answer::Allow => json!({}),
             Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
+            Answer::Refuse(why) => json!({"decision": "deny", "reason": why}),
             Answer::Halt(why) => json!({"continue": false, "stopReason": why}),
         };
         answer.to_string()

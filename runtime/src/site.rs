@@ -72,6 +72,11 @@ impl Site {
         self.dir.join(SOCKET)
     }
 
+    /// Whether there is surely no pair. Asking starts none.
+    pub fn is_deserted(&self) -> bool {
+        matches!(self.connect(), Ok(None))
+    }
+
     pub(crate) fn connect(&self) -> io::Result<Option<UnixStream>> {
         linux::connect(&self.dir, SOCKET)
     }

@@ -5,7 +5,7 @@ use std::fs;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
-use crate::support::TestTeam;
+use crate::support::{Process, TestTeam};
 
 const SPEC: &str = "[team]\noperator = 'sam'\n[[agent]]\nname = 'ann'\ncommand = ['cat']\n";
 
@@ -174,4 +174,28 @@ fn tasks_are_done_or_left() {
         assert!(text.contains(part), "{part}: {text}");
     }
     assert_eq!(report(&team, &Timestamp::now().to_string())["tasks"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_pause_outlasts_a_down() {
+    let team = TestTeam::start(SPEC);
+    team.ok(&["team", "pause"]);
+    team.ok(&["team", "down"]);
+    assert_eq!(report(&team, "1h")["paused_since"], Value::Null);
+    team.up(SPEC);
+    assert!(team.ok(&["team", "report"]).contains("has been paused since"));
+    team.ok(&["team", "resume"]);
+    assert!(team.ok(&["team", "report"]).contains("Nothing needs you."));
+}
+
+#[test]
+fn a_team_that_has_lost_its_runtime_needs_the_operator() {
+    let team = TestTeam::start(SPEC);
+    Process::kill_together(&[team.runtime(), team.guardian()]);
+    let text = team.ok(&["team", "report"]);
+    assert!(text.contains("is unsupervised") && text.contains("No runtime is running"), "{text}");
+
+    team.up(SPEC);
+    let text = team.ok(&["team", "report"]);
+    assert!(text.contains("Nothing needs you.") && text.contains("runtime was replaced"), "{text}");
 }

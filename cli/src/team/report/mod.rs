@@ -5,6 +5,7 @@ mod prose;
 mod sources;
 mod timeline;
 
+use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -46,6 +47,8 @@ struct Report {
     root: PathBuf,
     operator: String,
     is_up: bool,
+    /// It is up, but no runtime is running, as after a reboot.
+    is_unsupervised: bool,
     since: Timestamp,
     until: Timestamp,
     unanswered: Vec<Post>,
@@ -66,7 +69,9 @@ impl Command {
             let error = anyhow!("--since is in the future\nhelp: give an age, such as `12h`");
             return Err(Failure::new(INVALID, error));
         }
-        let report = Report::gather(team, self.since, now);
+        let is_unsupervised =
+            team.dir().is_up() && team.home.site(env::current_exe()?).is_deserted();
+        let report = Report::gather(team, self.since, now, is_unsupervised);
         let text = match if self.json { Format::Json } else { self.format } {
             Format::Text => prose::page(&report).text(),
             Format::Markdown => prose::page(&report).markdown(),
@@ -79,15 +84,20 @@ impl Command {
 
 impl Report {
     /// A source that cannot be read costs only its own part.
-    fn gather(team: &Team, since: Timestamp, until: Timestamp) -> Self {
+    fn gather(team: &Team, since: Timestamp, until: Timestamp, is_unsupervised: bool) -> Self {
         let (dir, chat, mut gaps) = (team.dir(), team.id.chat(), Gaps::default());
         let operator = dir.last_spec().map(|spec| spec.operator.clone());
         let operator = gaps.or_empty("the spec", operator.ok_or(anyhow!("it is damaged")));
         let messages = gaps.or_empty("the chat", sources::messages(&chat, since));
+        let history = timeline(team, since).map(|timeline| match is_unsupervised {
+            true => timeline.until_last_event(),
+            false => timeline.until(until),
+        });
         Self {
             team: team.id.name.clone(),
             root: team.id.root.clone(),
             is_up: dir.is_up(),
+            is_unsupervised,
             since,
             until,
             messages: messages.len(),
@@ -96,7 +106,7 @@ impl Report {
             commits: gaps.or_empty("the commits", sources::commits(&team.id.root, since)),
             tasks: gaps.or_empty("the tasks", sources::tasks(&team.id.root, since)),
             decisions: gaps.or_empty("the decisions", sources::decisions(&chat, since)),
-            history: gaps.or_empty("the events", history(team, since, until)),
+            history: gaps.or_empty("the events", history),
             gaps: gaps.0,
         }
     }
@@ -112,10 +122,10 @@ impl Gaps {
     }
 }
 
-fn history(team: &Team, since: Timestamp, until: Timestamp) -> anyhow::Result<History> {
+fn timeline(team: &Team, since: Timestamp) -> anyhow::Result<Timeline> {
     let (mut reader, mut timeline) = (events::Reader::new(&team.dir()), Timeline::since(since));
     while let Some(entry) = reader.next_entry()? {
         timeline.take(entry);
     }
-    Ok(timeline.until(until))
+    Ok(timeline)
 }

@@ -23,6 +23,7 @@ pub fn page(report: &Report) -> Page {
         let told = parts.filter(|(_, parts)| !parts.is_empty());
         told.map(|(name, parts)| format!("{name}: {}", parts.join(", "))).collect()
     };
+    let runtime = (0..report.history.runtime_restarts).map(|_| "The runtime was replaced".into());
     Page {
         title: format!(
             "Team {}, from {} to {}",
@@ -38,7 +39,7 @@ pub fn page(report: &Report) -> Page {
             ("Commits", report.commit_lines()),
             ("Decisions", report.decision_lines()),
             ("Workers and oracles", report.hire_lines()),
-            ("Restarts", agents(mishaps)),
+            ("Restarts", [tally(runtime), agents(mishaps)].concat()),
             ("Time and tokens", agents(spending)),
             ("Missing from this report", report.gap_lines()),
         ],
@@ -47,6 +48,9 @@ pub fn page(report: &Report) -> Page {
 
 impl Report {
     fn needs(&self) -> Vec<String> {
+        let runtime = self.is_unsupervised.then(|| {
+            "No runtime is running, as after a reboot; nbs-team up brings the team back".into()
+        });
         let pause = self.history.paused_since.map(|since| {
             format!(
                 "The team has been paused since {}; nbs-team resume ends that",
@@ -59,11 +63,15 @@ impl Report {
         });
         let posts = self.unanswered.iter().rev();
         let posts = posts.map(|it| format!("{} at {}: {}", it.sender, self.time(it.time), it.text));
-        pause.into_iter().chain(unwell).chain(posts).collect()
+        runtime.into_iter().chain(pause).chain(unwell).chain(posts).collect()
     }
 
     fn uptime(&self) -> String {
-        let now = if self.is_up { "up" } else { "down" };
+        let now = match (self.is_up, self.is_unsupervised) {
+            (_, true) => "unsupervised",
+            (true, _) => "up",
+            (false, _) => "down",
+        };
         let pause = match self.history.paused_seconds {
             0 => String::new(),
             seconds => format!(", and paused for {}", duration(seconds)),

@@ -15,7 +15,7 @@ pub struct History {
     pub events_kept_from: Option<Timestamp>,
     pub up_seconds: u64,
     pub paused_seconds: u64,
-    /// Since when, if it is paused now.
+    /// Since when, if it is up and paused now.
     pub paused_since: Option<Timestamp>,
     pub runtime_restarts: u32,
     /// The agents that are blocked or have failed now.
@@ -105,8 +105,8 @@ impl Timeline {
             Event::Down => self.close(time),
             Event::Paused => _ = self.history.paused_since.get_or_insert(time),
             Event::Resumed => {
-                let from = self.history.paused_since.take();
-                self.history.paused_seconds += self.overlap(from, time);
+                self.credit_pause(time);
+                self.history.paused_since = None;
             }
             // The machine may have been off meanwhile. Only an adoption shows that it was not.
             Event::Recovered { .. } => {
@@ -158,23 +158,34 @@ impl Timeline {
         }
     }
 
+    /// For a team that is up with no runtime, of which nothing later is known.
+    pub fn until_last_event(self) -> History {
+        let last = self.last.unwrap_or(self.since);
+        self.until(last)
+    }
+
     pub fn until(mut self, now: Timestamp) -> History {
         let is_unwell = |it: &&Condition| matches!(it.state, State::Blocked | State::Failed);
         self.history.unwell = self.conditions.values().filter(is_unwell).cloned().collect();
-        let paused_since = self.history.paused_since;
+        let paused_since = self.up_since.and(self.history.paused_since);
         self.close(now);
         self.history.hires.retain(|hire| hire.ended.is_none_or(|ended| ended >= self.since));
         History { paused_since, ..self.history }
     }
 
-    /// Ends everything that lasts.
+    /// Ends everything but a pause, which holds again at the next `up`.
     fn close(&mut self, time: Timestamp) {
-        let (up_since, paused_since) = (self.up_since.take(), self.history.paused_since.take());
+        self.credit_pause(time);
+        let up_since = self.up_since.take();
         self.history.up_seconds += self.overlap(up_since, time);
-        self.history.paused_seconds += self.overlap(paused_since, time);
         for condition in std::mem::take(&mut self.conditions).into_values() {
             self.credit(&condition, time);
         }
+    }
+
+    fn credit_pause(&mut self, until: Timestamp) {
+        let from = self.history.paused_since.zip(self.up_since).map(|(paused, up)| paused.max(up));
+        self.history.paused_seconds += self.overlap(from, until);
     }
 
     fn end_condition(&mut self, agent: &str, time: Timestamp) {

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use clap::{Parser, Subcommand};
 use jiff::Timestamp;
 use nbs_actors::spec::{self, MAX_TEXT_BYTES};
@@ -12,8 +12,8 @@ use nbs_actors::staff::WorkerJob;
 use nbs_store::hub::{self, Hub, Manifest, RESULTS_PER_AUDIT, State};
 use nbs_store::text::printable;
 
-use crate::client::project_root;
 use crate::failure::{Failure, Outcome};
+use crate::project::Project;
 use crate::tools::Run;
 use crate::workers::{self, Roster};
 
@@ -112,7 +112,10 @@ impl Command {
     fn perform(self) -> Result<(), Failure> {
         let text = match self.action {
             Action::Init { project_dir, goal } => {
-                let hub = Hub::create(&project_root(Some(&project_dir))?, &goal)?;
+                let project = Project::at(Some(&project_dir))?;
+                let hub = Hub::create(&project.root, &goal)?;
+                let made = project.default_team().create_project_dir();
+                made.context("cannot keep .nbs out of git")?;
                 format!("Hub initialised in {}\n{}", hub.root().display(), phase(&hub.state()?))
             }
             Action::Use(action) => {

@@ -203,3 +203,8 @@ fn its_chat_is_no_teams_mail() {
     let turn = team.turn("a", 1);
     assert!(turn.contains("hello") && !turn.contains("DECISION"), "{turn}");
 }
+
+#[test]
+fn a_hub_keeps_itself_out_of_git() {
+    assert_eq!(read(&hub(), "../.gitignore"), "*\n");
+}

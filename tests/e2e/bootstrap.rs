@@ -92,6 +92,12 @@ fn the_project_runs_the_standard_team_with_its_answers_and_prompts() {
     let briefing = fs::read_to_string(team.dir().agent("medic").join("briefing.md")).unwrap();
     assert!(briefing.contains("Mind the primes.") && briefing.contains(".nbs/docs/tools.md"));
 
+    assert!(!init(&team, &[], 0).contains("old answers"));
+    assert!(init(&team, &["--no-trust"], 0).contains("keeps the old answers"));
+    team.ok(&["team", "up"]);
+    let spec = team.dir().last_spec().unwrap();
+    assert!(!spec.agents[1].process.program.assistant().unwrap().trust_project);
+
     team.ok(&["team", "down"]);
     let worker = team.ok(&["workers", "spawn", "sieve", ".", "Count."]);
     team.wait_for_output(worker.trim(), "--permission-mode acceptEdits");
@@ -166,4 +172,16 @@ fn only_a_long_log_is_compacted_and_its_decisions_are_still_found() {
             && !read(&team, path).contains("D-101")
     );
     assert_eq!(team.ok(&["scribe-query", "--chat=.nbs/chat/app.chat", "--count"]).trim(), "101");
+}
+
+#[test]
+fn each_page_that_the_manual_names_is_installed() {
+    let team = project();
+    init(&team, &[], 0);
+    let manual = read(&team, ".nbs/docs/tools.md");
+    let pages: Vec<_> = manual.split_whitespace().filter(|word| word.ends_with(".md")).collect();
+    assert!(pages.contains(&"tasks.md"), "{manual}");
+    for page in pages {
+        assert!(team.project.join(".nbs/docs").join(page).is_file(), "{page}");
+    }
 }

@@ -62,7 +62,15 @@ pub fn plan(team: &TeamId, project: &str, charter: &Charter) -> anyhow::Result<V
     let missing = essentials.into_iter().filter(|(path, _)| !root.join(path).exists());
     let mut steps: Vec<_> = missing.map(|(path, action)| Step { path, action }).collect();
 
-    let pages = pages!["chat.md", "bus.md", "decisions.md", "workers.md", "sessions.md", "logs.md"];
+    let pages = pages![
+        "chat.md",
+        "tasks.md",
+        "bus.md",
+        "decisions.md",
+        "workers.md",
+        "sessions.md",
+        "logs.md"
+    ];
     let pages = [(MANUAL, MANUAL_TEXT)].into_iter().chain(pages);
     for (path, text) in standard::prompts().chain(pages.map(|(path, text)| (path.into(), text))) {
         steps.extend(installation(root, path, text, charter)?);

@@ -107,7 +107,8 @@ impl Command {
         let (mut charter, has_own_spec) = (Charter::load(home, &id.root)?, has_own_spec(&id.root));
         let is_quiet = self.force || self.dry_run || has_own_spec;
         let asking = if is_quiet { Asking::Never } else { Asking::OnATerminal };
-        charter.consent = self.answers.settle(charter.consent, asking, home, &id.root)?;
+        let earlier = charter.consent;
+        charter.consent = self.answers.settle(earlier, asking, home, &id.root)?;
         charter.teams.retain(|name| *name != id.name);
         charter.teams.push(id.name.clone());
 
@@ -132,7 +133,13 @@ impl Command {
             true => format!("{DEFAULT_SPEC} decides the team, its trust and its permissions."),
             false => consent::describe(charter.consent),
         };
-        Ok(writeln!(io::stdout(), "{terms}")?)
+        writeln!(io::stdout(), "{terms}")?;
+        let is_changed = charter.consent.unwrap_or_default() != earlier.unwrap_or_default();
+        let is_any_up = home.teams_in(&id.root).iter().any(|team| home.team(team).is_up());
+        if is_changed && is_any_up && !has_own_spec {
+            writeln!(io::stdout(), "A team that is up keeps the old answers until `nbs-team up`.")?;
+        }
+        Ok(())
     }
 
     fn compact(&self, team: &TeamId) -> anyhow::Result<()> {

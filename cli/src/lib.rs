@@ -30,6 +30,7 @@ mod task;
 mod team;
 mod tools;
 mod ts;
+mod tui;
 mod workers;
 
 use std::process::ExitCode;

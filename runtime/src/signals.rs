@@ -63,8 +63,15 @@ pub(crate) fn wait_ready<const N: usize>(
     sources: [Option<(BorrowedFd, PollFlags)>; N],
     deadline: Option<Instant>,
 ) -> io::Result<[bool; N]> {
-    let mut polled: Vec<_> =
-        sources.iter().flatten().map(|&(fd, on)| PollFd::new(fd, on)).collect();
+    let mut ready = poll_all(sources.iter().flatten().copied(), deadline)?.into_iter();
+    Ok(sources.map(|source| source.is_some() && ready.next() == Some(true)))
+}
+
+fn poll_all<'a>(
+    sources: impl Iterator<Item = (BorrowedFd<'a>, PollFlags)>,
+    deadline: Option<Instant>,
+) -> io::Result<Vec<bool>> {
+    let mut polled: Vec<_> = sources.map(|(fd, on)| PollFd::new(fd, on)).collect();
     loop {
         // Rounded up, so that the deadline has passed on return.
         let left = deadline.map(|at| at.saturating_duration_since(Instant::now()));
@@ -74,7 +81,11 @@ pub(crate) fn wait_ready<const N: usize>(
             Err(Errno::EINTR) => continue,
             result => result?,
         };
-        let mut ready = polled.iter().map(|fd| fd.any().unwrap_or(true));
-        return Ok(sources.map(|source| source.is_some() && ready.next() == Some(true)));
+        return Ok(polled.iter().map(|fd| fd.any().unwrap_or(true)).collect());
     }
+}
+
+/// As [`wait_readable`], for any number of descriptors.
+pub fn wait_for_any(sources: &[BorrowedFd], deadline: Option<Instant>) -> io::Result<Vec<bool>> {
+    poll_all(sources.iter().map(|&fd| (fd, PollFlags::POLLIN)), deadline)
 }

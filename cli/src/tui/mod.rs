@@ -1,0 +1,7 @@
+//! What the full-screen tools share: the terminal, the colours, and text that is safe to draw.
+
+mod console;
+pub mod text;
+pub mod theme;
+
+pub use console::{Console, Input};

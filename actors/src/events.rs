@@ -129,14 +129,12 @@ pub struct Reader {
 
 impl Journal {
     pub fn open(dir: &TeamDir) -> io::Result<Self> {
-        let log = log_of(dir);
-        // No entry is longer than this, so the last one is whole in it.
-        let mut tail = Reader::at(dir, log.end()?.saturating_sub(256 << 10));
+        let mut tail = Reader::recent(dir)?;
         let mut next = 1;
         while let Some(entry) = tail.next_entry()? {
             next = entry.seq + 1;
         }
-        let mut writer = log.writer()?;
+        let mut writer = log_of(dir).writer()?;
         if !tail.unfinished.is_empty() {
             writer.append(b"\n")?;
         }
@@ -157,6 +155,12 @@ impl Reader {
     /// From the oldest entry that is kept.
     pub fn new(dir: &TeamDir) -> Self {
         Self::at(dir, 0)
+    }
+
+    /// From a couple of thousand entries back.
+    pub fn recent(dir: &TeamDir) -> io::Result<Self> {
+        // No entry is longer than this, so the last one is whole in it.
+        Ok(Self::at(dir, log_of(dir).end()?.saturating_sub(256 << 10)))
     }
 
     /// `None` when there is no more for now. Lines that are no entry of ours are skipped.

@@ -31,6 +31,7 @@ pub struct Selector {
 }
 
 /// A team that this home knows, whether it is up or not.
+#[derive(Clone)]
 pub struct Team {
     pub home: Home,
     pub id: TeamId,

@@ -18,7 +18,7 @@ const CHANGES: Flags = Flags::IN_MODIFY
     .union(Flags::IN_MOVE_SELF)
     .union(Flags::IN_ONLYDIR);
 
-/// One directory, for a program that blocks.
+/// A few directories, for a program that blocks.
 pub struct DirWatch(Inotify);
 
 /// Any number of directories, for tokio.
@@ -36,8 +36,13 @@ pub enum Notice {
 impl DirWatch {
     pub fn new(dir: &Path) -> io::Result<Self> {
         let watch = Self::empty()?;
-        watch.0.add_watch(dir, CHANGES)?;
+        watch.add(dir)?;
         Ok(watch)
+    }
+
+    /// Adding a directory twice is harmless.
+    pub fn add(&self, dir: &Path) -> io::Result<()> {
+        Ok(self.0.add_watch(dir, CHANGES).map(drop)?)
     }
 
     /// Forgets the changes so far. The descriptor is readable again at the next one.
@@ -45,7 +50,7 @@ impl DirWatch {
         while self.0.read_events().is_ok() {}
     }
 
-    fn empty() -> io::Result<Self> {
+    pub fn empty() -> io::Result<Self> {
         Ok(Self(Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK)?))
     }
 }

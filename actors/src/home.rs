@@ -72,6 +72,11 @@ impl Home {
         Site { dir: self.0.join("run"), program, guardian_args, daemon_args }
     }
 
+    /// Where `nbs setup` links every tool name for the user.
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
     /// Links to the runtime's program under every tool name, first on each agent's PATH.
     pub fn tools(&self) -> PathBuf {
         self.0.join("run/bin")

@@ -47,10 +47,14 @@ pub fn fill<'a>(
 /// Whether some version of [`fill`] made this.
 pub fn is_ours(path: &Path) -> bool {
     match fs::read_link(path) {
-        Ok(target) => PROGRAM_NAMES.iter().any(|name| target.ends_with(name)),
+        Ok(target) => is_program_name(&target),
         Err(_) if path.ends_with(LIBRARY_NAME) && path.is_file() => {
             fs::read_to_string(path).is_ok_and(|text| text.lines().next() == LIBRARY.lines().next())
         }
         Err(_) => false,
     }
+}
+
+pub fn is_program_name(path: &Path) -> bool {
+    PROGRAM_NAMES.iter().any(|name| path.ends_with(name))
 }

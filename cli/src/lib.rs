@@ -9,6 +9,7 @@ mod chat;
 mod claim;
 mod client;
 mod consent;
+mod doctor;
 mod failure;
 mod guest;
 mod honest;
@@ -31,6 +32,7 @@ mod team;
 mod tools;
 mod ts;
 mod tui;
+mod upgrade;
 mod workers;
 
 use std::process::ExitCode;

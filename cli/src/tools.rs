@@ -94,6 +94,8 @@ const TOOLS: &[Tool] = &[
     tool::<crate::honest::Build>("honest-build"),
     tool::<crate::honest::Extract>("honest-extract"),
     tool::<crate::setup::Command>("nbs-setup"),
+    tool::<crate::doctor::Command>("nbs-doctor"),
+    tool::<crate::upgrade::Command>("nbs-upgrade"),
     tool::<crate::hook::Mail>("nbs-mail"),
     tool::<crate::mcp::Command>("nbs-mcp"),
     tool::<crate::hook::Command>("nbs-hook"),

@@ -51,6 +51,11 @@ impl Incumbent {
             && linux::control_group(self.pid) == linux::control_group(std::process::id())
     }
 
+    /// Ends it, for its guardian to start whatever file is at its program's path now.
+    pub fn restart(self) -> io::Result<()> {
+        self.process.end(Signal::TERM, Instant::now() + PATIENCE)
+    }
+
     /// Ends it, and leaves the holders running. Its guardian is kept if it will do, since only
     /// that one inherits what a dead holder leaves.
     pub fn depose(self, site: &Site) -> io::Result<()> {

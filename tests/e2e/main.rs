@@ -15,6 +15,7 @@ mod chat;
 mod commands;
 #[cfg(debug_assertions)]
 mod described;
+mod doctor;
 mod guests;
 mod honest;
 mod hub;

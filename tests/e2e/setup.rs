@@ -32,3 +32,40 @@ fn it_replaces_only_its_own_files() {
     assert!(theirs.iter().all(|path| fs::read(path).unwrap() == b"theirs"));
     assert!(!bin.join("nbs-bus").exists() && bin.join("nbs-team").exists());
 }
+
+#[test]
+fn replace_keeps_what_was_there_and_undo_puts_it_back() {
+    let team = TestTeam::new();
+    let bin = team.home.join("bin");
+    fs::create_dir(&bin).unwrap();
+    ["nbs-chat", "other"].iter().for_each(|name| fs::write(bin.join(name), "theirs").unwrap());
+    assert!(team.exits(&["setup"], 1).contains("--replace"));
+    team.ok(&["setup", "--replace"]);
+    assert!(bin.join("nbs-chat").is_symlink());
+
+    // The original installer is run again.
+    fs::remove_file(bin.join("nbs-chat")).unwrap();
+    fs::write(bin.join("nbs-chat"), "newer").unwrap();
+    team.ok(&["setup", "--replace"]);
+    assert!(team.ok(&["setup", "--undo"]).contains("Something else has the place"));
+    assert_eq!(fs::read_dir(&bin).unwrap().count(), 2);
+    assert_eq!(fs::read(bin.join("nbs-chat")).unwrap(), b"newer");
+    assert_eq!(fs::read(team.home.join("backup/1/bin/nbs-chat")).unwrap(), b"theirs");
+}
+
+#[test]
+fn a_link_into_the_original_checkout_is_moved_whole() {
+    let team = TestTeam::new();
+    let bin = team.home.join("bin");
+    team.write("nbs-chat", "theirs");
+    symlink(&team.project, &bin).unwrap();
+    team.exits(&["setup"], 1);
+    team.ok(&["setup", "--replace"]);
+    assert!(!bin.is_symlink() && bin.join("nbs-bus").exists());
+    team.ok(&["setup", "--undo"]);
+    assert_eq!(fs::read_link(&bin).unwrap(), team.project);
+    assert_eq!(
+        (fs::read_dir(&team.project).unwrap().count(), fs::read_dir(&team.home).unwrap().count()),
+        (1, 1)
+    );
+}

@@ -1,7 +1,6 @@
 //! `nbs-ts-sysctl doctor`.
 
-use std::io::{self, Write};
-use std::process::ExitCode;
+use std::io;
 use std::{env, fs};
 
 use nbs_runtime::incumbent::Incumbent;
@@ -10,16 +9,11 @@ use nbs_runtime::linux::{control_group, running_file};
 use super::systemd::{NO_LINGERING, State, is_lingering};
 use super::unit::Unit;
 use crate::client::Team;
+use crate::doctor::Findings;
 use crate::failure::Outcome;
 
 const REINSTALL: &str = "`nbs-ts-sysctl install --reinstall` mends that";
 const RESTART: &str = "`nbs-ts-sysctl restart` mends that";
-
-#[derive(Default)]
-struct Findings {
-    text: String,
-    has_failure: bool,
-}
 
 pub fn examine(unit: &Unit, state: &State) -> Outcome {
     let mut findings = Findings::default();
@@ -43,8 +37,7 @@ pub fn examine(unit: &Unit, state: &State) -> Outcome {
     } else {
         findings.fail(NO_LINGERING);
     }
-    write!(io::stdout(), "{}", findings.text)?;
-    Ok(if findings.has_failure { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    findings.outcome()
 }
 
 fn examine_processes(unit: &Unit, helper: u32, findings: &mut Findings) -> io::Result<()> {
@@ -71,19 +64,4 @@ fn examine_processes(unit: &Unit, helper: u32, findings: &mut Findings) -> io::R
         }
     }
     Ok(())
-}
-
-impl Findings {
-    fn check(&mut self, claim: &str, holds: bool, help: &str) {
-        if holds { self.pass(claim) } else { self.fail(&format!("{claim}\nhelp: {help}")) }
-    }
-
-    fn pass(&mut self, claim: &str) {
-        self.text += &format!("PASS  {claim}\n");
-    }
-
-    fn fail(&mut self, problem: &str) {
-        self.text += &format!("FAIL  {}\n", problem.replace('\n', "\n      "));
-        self.has_failure = true;
-    }
 }

@@ -27,11 +27,9 @@ use super::revival;
 use crate::client::is_supervised;
 use crate::failure::Outcome;
 use crate::tools::Run;
+use crate::upgrade::take_over;
 
 pub const NAME: &str = "nbs-ts-helper";
-
-/// Another client may start a runtime in the moment after the old one has left.
-const TAKE_OVER_ATTEMPTS: u32 = 8;
 
 /// Keep the runtime up, and show its diagnostics
 #[derive(Parser)]
@@ -115,24 +113,6 @@ fn claim(dir: &Path) -> anyhow::Result<File> {
 
 fn stay(site: &Site) -> anyhow::Result<Call<Control>> {
     Ok(Call::open(site, &Request::Stay, IfAbsent::Start)?)
-}
-
-fn take_over(site: &Site) -> anyhow::Result<Call<Control>> {
-    let mut obstacle =
-        anyhow!("another program keeps starting it\nhelp: close other nbs commands, and try again");
-    for _ in 0..TAKE_OVER_ATTEMPTS {
-        if let Some(old) = Incumbent::find(site)? {
-            old.depose(site).context("cannot end the runtime that is running")?;
-        }
-        match stay(site) {
-            Ok(call) if Incumbent::find(site)?.is_some_and(|new| new.is_like_ours(site)) => {
-                return Ok(call);
-            }
-            Ok(_) => {}
-            Err(error) => obstacle = error,
-        }
-    }
-    Err(obstacle.context("cannot take the runtime over"))
 }
 
 fn announce(site: &Site) -> anyhow::Result<()> {

@@ -167,6 +167,9 @@ fn status(team: &Team, json: bool, tree: bool) -> Outcome {
         (false, false) => table::table(&status),
     };
     io::stdout().write_all(text.as_bytes())?;
+    if !json {
+        crate::upgrade::note_mismatch(&status)?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

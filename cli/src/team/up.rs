@@ -79,6 +79,7 @@ fn submit(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Vec<String>), Fail
         return Err(anyhow!("the runtime did not answer with the team").into());
     };
     write!(io::stdout(), "{}{}", describe(&changes), table::table(&status))?;
+    crate::upgrade::note_mismatch(&status)?;
     let others = team
         .home
         .teams_in(&team.id.root)

@@ -40,11 +40,10 @@ pub enum CallError {
     Silent(PathBuf),
     #[error(
         "the runtime speaks protocol {theirs} and this program speaks {ours}\n\
-         help: use the program that started it, or install this one in its place and run \
-         `kill {pid}`; the runtime comes back with its agents still running"
+         help: `nbs upgrade` moves it to this one, with its agents still running"
     )]
     OtherVersion { ours: u32, theirs: u32, pid: u32 },
-    #[error("the runtime refused the request: {0}")]
+    #[error("the runtime refused the request: {0}\nhelp: if it is an older one, run `nbs upgrade`")]
     Refused(String),
     #[error("cannot reach the runtime in {}", .0.display())]
     Io(PathBuf, #[source] io::Error),

@@ -7,8 +7,10 @@ mod client;
 mod incarnation;
 mod process;
 mod protocol;
+mod stray;
 mod terminal;
 
+use std::ffi::CStr;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
@@ -17,6 +19,7 @@ pub(crate) use process::run;
 pub use protocol::{
     Command, Ending, Environment, Hello, Input, Launch, Life, Notice, Size, Status, Typed,
 };
+pub use stray::Stray;
 
 use crate::log::Log;
 
@@ -24,6 +27,7 @@ use crate::log::Log;
 pub const MARKER: &str = "NBS_INCARNATION";
 
 const SOCKET: &str = "holder.sock";
+const PROCESS_NAME: &CStr = c"nbs-holder";
 
 /// Whether the directory has a living holder. Unlike connecting, this does not disturb it.
 pub fn is_held(dir: &Path) -> bool {

@@ -13,7 +13,7 @@ use signal_hook::consts::SIGCHLD;
 use super::incarnation::Incarnation;
 use super::protocol::*;
 use super::terminal::Terminal;
-use super::{SOCKET, output_log};
+use super::{PROCESS_NAME, SOCKET, output_log};
 use crate::linux::{self, Side};
 use crate::log;
 use crate::signals::{Signals, wait_ready};
@@ -61,7 +61,7 @@ pub fn run(site: &Site, listener: UnixListener, dir: OwnedFd) -> ! {
 
 impl<'a> Holder<'a> {
     fn new(site: &'a Site, listener: UnixListener, dir: OwnedFd) -> io::Result<Self> {
-        linux::set_name(c"nbs-holder");
+        linux::set_name(PROCESS_NAME);
         linux::adopt_orphans()?;
         nix::unistd::setsid()?;
         nix::unistd::fchdir(dir)?;

@@ -1,5 +1,7 @@
 //! Finding processes, and ending those that are provably ours.
 
+use std::collections::HashSet;
+use std::ffi::CStr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -78,10 +80,7 @@ pub fn await_exit(pid: u32, deadline: Instant) {
 /// Kills every process with an environment entry that starts with `marker`.
 /// Returns those that are still there at the deadline.
 pub fn kill_marked(marker: &[u8], deadline: Instant) -> Vec<u32> {
-    let is_marked = |pid: &u32| {
-        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|entry| entry.starts_with(marker))
-    };
+    let is_marked = |pid: &u32| environment_entry(*pid, marker).is_some();
     // The dying may have forked, so only a scan that finds nothing is the last.
     loop {
         let signalled: Vec<_> = all_processes()
@@ -98,7 +97,25 @@ pub fn kill_marked(marker: &[u8], deadline: Instant) -> Vec<u32> {
     }
 }
 
-fn all_processes() -> impl Iterator<Item = u32> {
+/// The first that starts like this, as the process began with it.
+pub fn environment_entry(pid: u32, start: &[u8]) -> Option<Vec<u8>> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    environment.split(|&byte| byte == 0).find(|entry| entry.starts_with(start)).map(Vec::from)
+}
+
+/// The working directories of the processes with this name.
+pub fn directories_of(name: &CStr) -> HashSet<PathBuf> {
+    let is_named = |pid: &u32| {
+        fs::read(format!("/proc/{pid}/comm"))
+            .is_ok_and(|own| own.trim_ascii_end() == name.to_bytes())
+    };
+    all_processes()
+        .filter(is_named)
+        .filter_map(|pid| fs::read_link(format!("/proc/{pid}/cwd")).ok())
+        .collect()
+}
+
+pub fn all_processes() -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs};
@@ -16,7 +16,7 @@ use nbs_actors::status::TeamStatus;
 use nbs_actors::toolbox;
 use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::incumbent::Incumbent;
-use nbs_runtime::linux::{own_program, program_name, running_file};
+use nbs_runtime::linux::{program_name, running_file, runs_our_file};
 use nbs_runtime::site::Site;
 
 use crate::client::{self, Team, is_supervised};
@@ -107,9 +107,7 @@ pub fn is_this_installation(program: &Path) -> bool {
 
 /// Whether a process runs the very files that are installed. One that has been replaced has no name.
 pub fn is_this_build(pid: u32) -> bool {
-    let identity = |file: &Path| fs::metadata(file).map(|it| (it.dev(), it.ino())).ok();
-    identity(&running_file(pid)) == identity(own_program())
-        || is_this_installation(&running_file(pid))
+    runs_our_file(pid).unwrap_or(true) || is_this_installation(&running_file(pid))
 }
 
 /// A line for standard error, if the team is not on this program.

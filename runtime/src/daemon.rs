@@ -3,18 +3,22 @@
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::parent_id;
 use std::process::Child;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::guardian::RENEW;
 use crate::incumbent::ABDICATE;
-use crate::linux;
+use crate::linux::{self, Held};
 use crate::signals::{Signals, wait_readable};
 use crate::site::{Mandate, Role, Site};
 use crate::supervisor::Backoff;
+
+const RENEWAL_PATIENCE: Duration = Duration::from_secs(2);
 
 /// This process, as the daemon of a site.
 #[derive(Clone)]
@@ -36,6 +40,7 @@ impl Daemon {
         linux::set_name(c"nbs-runtime");
         linux::raise_file_limit()?;
         let (mandate, link) = Mandate::inherit()?;
+        renew_guardian(&link);
         let (guardian, demands) = (Mutex::new(link), watch::Sender::new(0));
         Ok(Self(Arc::new(Shared { site, mandate, guardian, demands })))
     }
@@ -105,6 +110,19 @@ impl Daemon {
     async fn until_guardian_dies(&self) -> io::Result<()> {
         let link = self.0.guardian.lock().try_clone()?;
         linux::until_readable(link.into()).await
+    }
+}
+
+/// Holders are forks of the guardian, so after an upgrade it must run the new program too. It ends
+/// us and starts afresh; or, if it is too old for that, it dies and we start another.
+fn renew_guardian(link: &UnixStream) {
+    let Some(pid) = linux::peer_pid(link) else { return };
+    // Held first: a parent's number is not reused for as long as it is our parent.
+    let guardian = Held::open(pid).filter(|_| parent_id() == pid);
+    if guardian.is_some_and(|it| {
+        linux::runs_our_file(pid).is_ok_and(|same| !same) && it.signal(RENEW).is_ok()
+    }) {
+        let _ = wait_readable([Some(link.as_fd())], Some(Instant::now() + RENEWAL_PATIENCE));
     }
 }
 

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -19,6 +20,9 @@ use crate::signals::{Signals, wait_readable};
 use crate::site::{Mandate, Role, Site};
 use crate::supervisor::Backoff;
 
+/// From a daemon that has just started from a newer file than the guardian's.
+pub(crate) const RENEW: rustix::process::Signal = rustix::process::Signal::USR2;
+
 /// How long a new holder is kept waiting for the strays of a dead one to die.
 const STRAY_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -31,6 +35,7 @@ struct Guardian {
     backoff: Backoff,
     holders: HashSet<Pid>,
     child_exits: Signals,
+    renewals: Signals,
 }
 
 enum Daemon {
@@ -57,7 +62,9 @@ pub fn run(site: Site) -> io::Result<()> {
         daemon: Daemon::Linked(link),
         daemon_pid: None,
         backoff: Backoff::default(),
-        holders: HashSet::new(),
+        // Those of the program that this one has replaced, if any.
+        holders: linux::own_children().collect(),
+        renewals: Signals::new(&[RENEW.as_raw()])?,
         child_exits: Signals::new(&[SIGCHLD])?,
     };
     match guardian.serve()? {
@@ -77,8 +84,15 @@ impl Guardian {
                 Daemon::Linked(link) => (Some(link), None),
                 Daemon::Due(at) => (None, Some(*at)),
             };
-            let sources = [Some(self.child_exits.as_fd()), link.map(AsFd::as_fd)];
-            let [_, has_request] = wait_readable(sources, due)?;
+            let sources = [
+                Some(self.child_exits.as_fd()),
+                link.map(AsFd::as_fd),
+                Some(self.renewals.as_fd()),
+            ];
+            let [_, has_request, is_outdated] = wait_readable(sources, due)?;
+            if is_outdated {
+                return Err(self.renew());
+            }
             let request = link.filter(|_| has_request).map(linux::receive_descriptors);
             self.clear_up();
             match request {
@@ -95,6 +109,17 @@ impl Guardian {
                 None => self.start_daemon(),
             }
         }
+    }
+
+    /// Becomes the site's program. An exec keeps our children, and that we inherit their orphans.
+    fn renew(&mut self) -> io::Error {
+        if let Some(daemon) = self.daemon_pid.take() {
+            let _ = kill(daemon, Signal::SIGKILL).and_then(|()| waitpid(daemon, None));
+        }
+        self.clear_up();
+        self.site
+            .command(Role::Guardian, &self.mandate)
+            .map_or_else(|error| error, |(mut command, _link)| command.exec())
     }
 
     fn start_daemon(&mut self) {

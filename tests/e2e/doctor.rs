@@ -166,3 +166,21 @@ fn upgrade_moves_a_team_to_a_new_file_or_a_new_place_and_restarts_no_agent() {
     assert_eq!(team.pid("a"), pid);
     team.ok(&["doctor"]);
 }
+
+#[test]
+fn a_team_that_the_first_release_stored_comes_back_as_it_was() {
+    let team = TestTeam::start(&idle(&["a", "off"]));
+    let dir = team.dir();
+    let mut all = team.processes();
+    all.extend([team.runtime(), team.guardian()]);
+    Process::kill_together(&all);
+    let spec =
+        include_str!("format-1/spec.json").replace("/project", team.project.to_str().unwrap());
+    fs::write(dir.path().join("spec.json"), spec).unwrap();
+    fs::write(dir.path().join("state.json"), include_str!("format-1/state.json")).unwrap();
+
+    let status = team.status();
+    assert!(status.paused && status.operator == "operator");
+    assert_has(status.agents[0].reason.as_ref().unwrap(), &["nbs-team up"]);
+    assert_has(status.agents[1].reason.as_ref().unwrap(), &["on request"]);
+}

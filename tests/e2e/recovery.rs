@@ -260,10 +260,14 @@ fn sigterm_has_the_installed_program_take_over() {
     assert!(up.status.success(), "{up:?}");
     let pid = team.pid("a");
 
+    let guardian = team.guardian();
     install();
     outlive(&team, |runtime| runtime.signal(Signal::TERM));
-    let running = fs::metadata(format!("/proc/{}/exe", team.runtime().pid)).unwrap();
-    assert_eq!(running.ino(), fs::metadata(&program).unwrap().ino());
+    // The same guardian runs it too, and so will the holders that it forks.
+    for pid in [team.runtime().pid, guardian.pid] {
+        let running = fs::metadata(format!("/proc/{pid}/exe")).unwrap();
+        assert_eq!(running.ino(), fs::metadata(&program).unwrap().ino());
+    }
     assert_eq!(team.pid("a"), pid);
     team.say("sam", "upgraded");
     team.wait_for_output("a", "sam: upgraded");

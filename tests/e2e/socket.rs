@@ -91,5 +91,5 @@ fn another_version_is_told_how_to_upgrade() {
         panic!("it was accepted");
     };
     assert!(matches!(error, CallError::OtherVersion { theirs: Control::VERSION, .. }), "{error}");
-    assert_has(&error.to_string(), &["`nbs upgrade`".pid)]);
+    assert_has(&error.to_string(), &["`nbs upgrade`"]);
 }

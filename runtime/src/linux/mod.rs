@@ -10,14 +10,16 @@ mod socket;
 pub use inotify::DirWatch;
 pub(crate) use inotify::{Notice, Notifier, WatchId};
 pub(crate) use process::{
-    Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, set_apart, set_name,
-    set_umask, take_foreground, take_terminal,
+    Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
+    set_apart, set_name, set_umask, take_foreground, take_terminal,
 };
-pub use process::{own_program, raise_file_limit, umask};
+pub use process::{raise_file_limit, umask};
 pub(crate) use procfs::{
     Held, all_processes, await_exit, directories_of, environment_entry, kill_marked, own_children,
 };
-pub use procfs::{children_of, command_line, control_group, parent_of, program_name, running_file};
+pub use procfs::{
+    children_of, command_line, control_group, parent_of, program_name, running_file, runs_our_file,
+};
 pub(crate) use socket::{
-    connect, is_own_user, listen, receive_descriptors, send_descriptors, until_readable,
+    connect, is_own_user, listen, peer_pid, receive_descriptors, send_descriptors, until_readable,
 };

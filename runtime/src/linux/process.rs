@@ -65,6 +65,8 @@ pub fn set_apart(command: &mut Command, apart: Apart) -> &mut Command {
     let file_limit = FILE_LIMIT.get().copied();
     let prepare = move || {
         match apart {
+            // A guardian that replaces itself has one already.
+            Apart::Session if unistd::getsid(None)? == unistd::getpid() => {}
             Apart::Session => _ = unistd::setsid()?,
             Apart::Foreground => {
                 unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0))?;

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::ffi::CStr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io};
 
@@ -18,6 +19,10 @@ pub struct Held(OwnedFd);
 impl Held {
     pub fn open(pid: u32) -> Option<Self> {
         open(pid).map(Self)
+    }
+
+    pub fn signal(&self, signal: Signal) -> io::Result<()> {
+        Ok(pidfd_send_signal(&self.0, signal)?)
     }
 
     /// Signals it, and waits for its exit.
@@ -63,6 +68,11 @@ pub fn program_name(pid: u32) -> Option<Vec<u8>> {
 /// A link to the file that it runs.
 pub fn running_file(pid: u32) -> PathBuf {
     format!("/proc/{pid}/exe").into()
+}
+
+pub fn runs_our_file(pid: u32) -> io::Result<bool> {
+    let identity = |file: &Path| fs::metadata(file).map(|it| (it.dev(), it.ino()));
+    Ok(identity(&running_file(pid))? == identity(super::own_program())?)
 }
 
 /// Its place in each cgroup hierarchy, to compare with another's.

@@ -42,6 +42,11 @@ pub fn is_own_user(stream: &impl AsFd) -> bool {
     getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.uid() == own)
 }
 
+/// For one end of a pair, this is the process that made the pair.
+pub fn peer_pid(stream: &impl AsFd) -> Option<u32> {
+    getsockopt(stream, PeerCredentials).ok()?.pid().try_into().ok()
+}
+
 pub fn send_descriptors(link: &UnixStream, descriptors: [BorrowedFd; 2]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut control = SendAncillaryBuffer::new(&mut space);

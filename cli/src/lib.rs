@@ -18,6 +18,7 @@ mod hub;
 mod json;
 mod link;
 mod logs;
+mod markdown;
 mod mcp;
 mod output;
 mod project;

@@ -7,6 +7,7 @@ mod fleet;
 mod measurements;
 mod probe;
 mod process;
+mod screen;
 mod table;
 
 use std::env;

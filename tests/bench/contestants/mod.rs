@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-pub use nbs::Nbs;
+pub use nbs::{Nbs, nbs};
 pub use runit::Runit;
 pub use tmux::Tmux;
 

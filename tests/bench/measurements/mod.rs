@@ -3,6 +3,7 @@
 mod bus;
 mod chat;
 mod crash;
+mod dashboard;
 mod honest;
 mod idle;
 mod listing;
@@ -39,6 +40,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "idle", run: || at_each_size(idle::run) },
     Measurement { name: "memory", run: || at_each_size(memory::run) },
     Measurement { name: "honest", run: honest::run },
+    Measurement { name: "dashboard", run: dashboard::run },
 ];
 
 /// The size of the standard team.

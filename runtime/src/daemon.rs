@@ -1,5 +1,6 @@
 //! The daemon's side of the pair: it restarts the guardian, and leaves when nothing needs it.
 
+use std::future::ready;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -8,6 +9,7 @@ use std::process::Child;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::stream::{StreamExt, pending};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -17,7 +19,9 @@ use crate::linux::{self, Held};
 use crate::signals::{Signals, wait_readable};
 use crate::site::{Mandate, Role, Site};
 use crate::supervisor::Backoff;
+use crate::watch::{Change, watch};
 
+const REMAKE_AFTER: Duration = Duration::from_millis(100);
 const RENEWAL_PATIENCE: Duration = Duration::from_secs(2);
 
 /// This process, as the daemon of a site.
@@ -30,6 +34,8 @@ pub struct Demand(Daemon);
 struct Shared {
     site: Site,
     mandate: Mandate,
+    /// The mandate's, until its socket is deleted.
+    listener: watch::Sender<UnixListener>,
     guardian: Mutex<UnixStream>,
     demands: watch::Sender<usize>,
 }
@@ -41,8 +47,9 @@ impl Daemon {
         linux::raise_file_limit()?;
         let (mandate, link) = Mandate::inherit()?;
         renew_guardian(&link);
+        let listener = watch::Sender::new(mandate.listener.try_clone()?);
         let (guardian, demands) = (Mutex::new(link), watch::Sender::new(0));
-        Ok(Self(Arc::new(Shared { site, mandate, guardian, demands })))
+        Ok(Self(Arc::new(Shared { site, mandate, listener, guardian, demands })))
     }
 
     pub fn demand(&self) -> Demand {
@@ -58,19 +65,22 @@ impl Daemon {
     pub async fn run(&self) -> io::Result<()> {
         let successor = Signals::new(&[ABDICATE.as_raw()])?;
         tokio::select! {
-            failed = self.keep_guardian() => return failed,
-            () = self.until_unwanted() => {}
-            asked = linux::until_readable(successor.as_fd().try_clone_to_owned()?) => asked?,
-        }
+                    failed = self.keep_guardian() => return failed,
+                    () = self.until_unwanted() => {}
+                    asked = linux::until_readable(successor.as_fd().try_clone_to_owned()?) => asked?,
+        () = self.keep_socket() => {}
+                }
         // A client that slips in now is not accepted, so it tries again and starts a new pair.
-        self.0.site.close_to_clients();
+        if !self.0.mandate.has_lapsed() {
+            self.0.site.close_to_clients();
+        }
         let mut guardian = self.0.guardian.lock();
         guardian.write_all(&[0])?;
         guardian.read_to_end(&mut Vec::new()).map(drop)
     }
 
-    pub(crate) fn listener(&self) -> io::Result<UnixListener> {
-        self.0.mandate.listener.try_clone()
+    pub(crate) fn listeners(&self) -> watch::Receiver<UnixListener> {
+        self.0.listener.subscribe()
     }
 
     /// The request is lost, and the listener closed, if the guardian dies first.
@@ -81,10 +91,37 @@ impl Daemon {
     async fn until_unwanted(&self) {
         let mut demands = self.0.demands.subscribe();
         let has_caller = || {
-            let queue = [Some(self.0.mandate.listener.as_fd())];
-            matches!(wait_readable(queue, Some(Instant::now())), Ok([true]))
+            let listener = self.0.listener.borrow();
+            matches!(wait_readable([Some(listener.as_fd())], Some(Instant::now())), Ok([true]))
         };
         let _ = demands.wait_for(|&count| count == 0 && !has_caller()).await;
+    }
+
+    /// Makes the socket again if it is deleted. Returns if the lock is, as another pair may then start.
+    async fn keep_socket(&self) {
+        let Shared { site, mandate, listener, .. } = &*self.0;
+        let mut changes = match watch(&site.dir) {
+            Ok(changes) => {
+                changes.filter(|change| ready(!matches!(change, Change::File(_)))).boxed_local()
+            }
+            Err(_) => pending().boxed_local(),
+        };
+        // One that an earlier daemon made again has died with it.
+        let mut is_dead = site.is_deserted();
+        while !mandate.has_lapsed() {
+            if is_dead {
+                match site.listen() {
+                    Ok(new) => _ = listener.send_replace(new),
+                    Err(error) => tracing::error!("cannot make the socket again: {error}"),
+                }
+            }
+            if changes.next().await.is_none() {
+                return;
+            }
+            // An `rm -r` must be able to finish.
+            tokio::time::sleep(REMAKE_AFTER).await;
+            is_dead = !site.socket().exists();
+        }
     }
 
     async fn keep_guardian(&self) -> io::Result<()> {

@@ -2,7 +2,7 @@
 //!
 //! It has one thread and little memory, so a holder costs a fork and a few pages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -26,6 +26,9 @@ pub(crate) const RENEW: rustix::process::Signal = rustix::process::Signal::USR2;
 /// How long a new holder is kept waiting for the strays of a dead one to die.
 const STRAY_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Nobody is there to continue a holder or a daemon that was stopped, and the team depends on it.
+const STOP_PATIENCE: Duration = Duration::from_secs(1);
+
 struct Guardian {
     site: Site,
     mandate: Mandate,
@@ -36,6 +39,8 @@ struct Guardian {
     holders: HashSet<Pid>,
     child_exits: Signals,
     renewals: Signals,
+    /// Children that are stopped, and when to continue each.
+    stopped: HashMap<Pid, Instant>,
 }
 
 enum Daemon {
@@ -65,6 +70,7 @@ pub fn run(site: Site) -> io::Result<()> {
         // Those of the program that this one has replaced, if any.
         holders: linux::own_children().collect(),
         renewals: Signals::new(&[RENEW.as_raw()])?,
+        stopped: HashMap::new(),
         child_exits: Signals::new(&[SIGCHLD])?,
     };
     match guardian.serve()? {
@@ -89,12 +95,16 @@ impl Guardian {
                 link.map(AsFd::as_fd),
                 Some(self.renewals.as_fd()),
             ];
-            let [_, has_request, is_outdated] = wait_readable(sources, due)?;
+            let [_, has_request, is_outdated] =
+                wait_readable(sources, self.stopped.values().copied().chain(due).min())?;
             if is_outdated {
                 return Err(self.renew());
             }
             let request = link.filter(|_| has_request).map(linux::receive_descriptors);
             self.clear_up();
+            for (pid, _) in self.stopped.extract_if(|_, at| *at <= Instant::now()) {
+                let _ = kill(pid, Signal::SIGCONT);
+            }
             match request {
                 Some(Ok(Some(descriptors))) => match linux::fork() {
                     Ok(Side::Child) => return Ok(End::Forked(descriptors)),
@@ -104,8 +114,10 @@ impl Guardian {
                 Some(Ok(None)) => return Ok(End::Dismissed),
                 Some(Err(_)) => self.daemon = Daemon::Due(self.backoff.next(Instant::now())),
                 None if due.is_none_or(|due| due > Instant::now()) => {}
-                // With its directory deleted, nobody could reach a daemon.
-                None if !self.site.dir.exists() => return Ok(End::Dismissed),
+                // The holders, if any are left, start a new pair.
+                None if self.mandate.has_lapsed() || !self.site.dir.exists() => {
+                    return Ok(End::Dismissed);
+                }
                 None => self.start_daemon(),
             }
         }
@@ -152,9 +164,14 @@ impl Guardian {
     fn reap(&mut self) -> bool {
         self.child_exits.clear();
         let mut may_have_strays = false;
-        while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG))
+        while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))
             && let Some(pid) = status.pid()
         {
+            if let WaitStatus::Stopped(..) = status {
+                self.stopped.insert(pid, Instant::now() + STOP_PATIENCE);
+                continue;
+            }
+            self.stopped.remove(&pid);
             self.daemon_pid.take_if(|daemon| *daemon == pid);
             let was_holder = self.holders.remove(&pid);
             may_have_strays |= !(was_holder && status == WaitStatus::Exited(pid, 0));

@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -81,16 +81,22 @@ impl Site {
         linux::connect(&self.dir, SOCKET)
     }
 
+    /// Replaces the socket.
+    pub(crate) fn listen(&self) -> io::Result<UnixListener> {
+        linux::listen(&self.dir, SOCKET)
+    }
+
     pub(crate) fn close_to_clients(&self) {
         let _ = fs::remove_file(self.socket());
     }
 
     /// `None` if a pair exists, or someone else is starting one.
     pub(crate) fn claim(&self) -> io::Result<Option<Mandate>> {
+        create_private_dir(&self.dir)?;
         let lock =
             OpenOptions::new().append(true).create(true).mode(0o600).open(self.dir.join("lock"))?;
         match lock.try_lock_exclusive() {
-            Ok(()) => Ok(Some(Mandate { lock, listener: linux::listen(&self.dir, SOCKET)? })),
+            Ok(()) => Ok(Some(Mandate { lock, listener: self.listen()? })),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
             Err(error) => Err(error),
         }
@@ -128,6 +134,11 @@ impl Site {
 }
 
 impl Mandate {
+    /// A lock whose file has been deleted keeps no other pair out.
+    pub fn has_lapsed(&self) -> bool {
+        self.lock.metadata().is_ok_and(|lock| lock.nlink() == 0)
+    }
+
     /// The other end of [`Site::start`].
     pub fn inherit() -> io::Result<(Self, UnixStream)> {
         let link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);

@@ -330,3 +330,43 @@ fn a_temporary_agent_does_not_run_twice_for_a_holder_that_died_unseen() {
     });
     assert_eq!(team.agent("once").pid, None);
 }
+
+#[test]
+fn a_deleted_socket_or_lock_leaves_the_team_within_reach() {
+    let team = TestTeam::start(&idle(&["a"]));
+    let (pid, runtime, run) = (team.pid("a"), team.runtime(), team.home.join("run"));
+    fs::remove_file(run.join("control.sock")).unwrap();
+    assert_eq!(team.runtime().pid, runtime.pid);
+    runtime.kill();
+    assert_eq!(team.pid("a"), pid);
+
+    let pair = [team.runtime(), team.guardian()];
+    fs::remove_dir_all(&run).unwrap();
+    pair.iter().for_each(Process::wait_for_exit);
+    assert_eq!(team.wait_for_state("a", State::Running).pid, Some(pid));
+    team.crash("a");
+}
+
+#[test]
+fn a_deleted_home_ends_all_that_ran_in_it() {
+    let team = TestTeam::start(&idle(&["a"]));
+    let mut all = team.processes();
+    all.extend([team.runtime(), team.guardian()]);
+    crate::support::poll(|| fs::remove_dir_all(&team.home).ok()).unwrap();
+    all.iter().for_each(Process::wait_for_exit);
+}
+
+#[test]
+fn a_holder_or_a_runtime_that_is_stopped_is_continued() {
+    let team = TestTeam::start(&reader("a"));
+    [team.holder("a"), team.runtime()].iter().for_each(|it| it.signal(Signal::STOP));
+    team.say("sam", "thawed");
+    team.wait_for_output("a", "sam: thawed");
+
+    // This holder is no child of the next guardian.
+    let holder = team.holder("a");
+    team.guardian().kill();
+    holder.signal(Signal::STOP);
+    team.ok(&["team", "kill"]);
+    holder.wait_for_exit();
+}

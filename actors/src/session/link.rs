@@ -59,6 +59,17 @@ impl Session {
         self.send_orders();
     }
 
+    /// For an order that must not wait for ever on a holder under SIGSTOP.
+    fn rouse_later(&self, ctx: &mut Context<Self>) {
+        ctx.run_later(RETRY, |this, _| {
+            if let (Link::Open(holder), Some(pid)) =
+                (&this.link, this.process.as_ref().and_then(|it| it.holder_pid))
+            {
+                holder.rouse(pid);
+            }
+        });
+    }
+
     fn send_orders(&mut self) {
         let Link::Open(holder) = &self.link else { return };
         if !self.closers.is_empty() {
@@ -224,7 +235,8 @@ impl Handler<Shelter> for Session {
 impl Handler<Stop> for Session {
     type Result = ();
 
-    fn handle(&mut self, Stop { grace }: Stop, _: &mut Context<Self>) {
+    fn handle(&mut self, Stop { grace }: Stop, ctx: &mut Context<Self>) {
+        self.rouse_later(ctx);
         if !self.link.send(&Command::Stop { grace }) {
             self.abandon_spawn("it was stopped first".into());
         }
@@ -234,7 +246,8 @@ impl Handler<Stop> for Session {
 impl Handler<Close> for Session {
     type Result = ResponseFuture<()>;
 
-    fn handle(&mut self, _: Close, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, _: Close, ctx: &mut Context<Self>) -> Self::Result {
+        self.rouse_later(ctx);
         let (closer, closed) = oneshot::channel();
         self.pending = None;
         if !matches!(self.link, Link::None) {

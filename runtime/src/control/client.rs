@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::{Greeting, Protocol};
-use crate::site::{Role, Site, create_private_dir};
+use crate::site::{Role, Site};
 use crate::wire::{self, Inbox};
 
 /// How long a daemon has to accept a request.
@@ -125,7 +125,6 @@ impl<P> AsFd for Call<P> {
 
 /// `None` if another process got there first.
 fn start(site: &Site) -> io::Result<Option<UnixStream>> {
-    create_private_dir(&site.dir)?;
     let Some(mandate) = site.claim()? else { return Ok(None) };
     // Queue first: a daemon that finds nobody waiting leaves at once.
     let stream = site.connect()?;

@@ -85,16 +85,23 @@ impl<P: Protocol> Caller<P> {
 }
 
 async fn accept<S: Service>(daemon: Daemon, service: S) -> io::Result<()> {
-    let listener = daemon.listener()?;
-    listener.set_nonblocking(true)?;
-    let listener = UnixListener::from_std(listener)?;
+    let mut listeners = daemon.listeners();
     loop {
-        match listener.accept().await {
-            // A task of its own, so that a command outlasts both its caller and this actor.
-            Ok((stream, _)) => {
-                drop(actix_rt::spawn(serve(stream, service.clone(), daemon.demand())))
+        let listener = listeners.borrow_and_update().try_clone()?;
+        listener.set_nonblocking(true)?;
+        let listener = UnixListener::from_std(listener)?;
+        loop {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                _ = listeners.changed() => break,
+            };
+            match accepted {
+                // A task of its own, so that a command outlasts both its caller and this actor.
+                Ok((stream, _)) => {
+                    drop(actix_rt::spawn(serve(stream, service.clone(), daemon.demand())))
+                }
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             }
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
 }

@@ -57,6 +57,13 @@ impl Holder {
         self.send(&Command::Spawn { incarnation, launch })
     }
 
+    /// Continues it, in case it was stopped and has no guardian that would.
+    pub fn rouse(&self, pid: u32) {
+        let held =
+            linux::Held::open(pid).filter(|_| linux::directory_of(pid).as_ref() == Some(&self.dir));
+        let _ = held.map(|holder| holder.signal(rustix::process::Signal::CONT));
+    }
+
     /// Never waits. That the holder has gone shows in its notices, not here.
     pub fn send(&self, command: &Command) -> io::Result<()> {
         let _ = self.frames.send(wire::encode(command)?);

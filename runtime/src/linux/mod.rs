@@ -15,7 +15,8 @@ pub(crate) use process::{
 };
 pub use process::{raise_file_limit, umask};
 pub(crate) use procfs::{
-    Held, all_processes, await_exit, directories_of, environment_entry, kill_marked, own_children,
+    Held, all_processes, await_exit, directories_of, directory_of, environment_entry, kill_marked,
+    own_children,
 };
 pub use procfs::{
     children_of, command_line, control_group, parent_of, program_name, running_file, runs_our_file,

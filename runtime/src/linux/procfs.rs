@@ -113,16 +113,17 @@ pub fn environment_entry(pid: u32, start: &[u8]) -> Option<Vec<u8>> {
     environment.split(|&byte| byte == 0).find(|entry| entry.starts_with(start)).map(Vec::from)
 }
 
+pub fn directory_of(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
 /// The working directories of the processes with this name.
 pub fn directories_of(name: &CStr) -> HashSet<PathBuf> {
     let is_named = |pid: &u32| {
         fs::read(format!("/proc/{pid}/comm"))
             .is_ok_and(|own| own.trim_ascii_end() == name.to_bytes())
     };
-    all_processes()
-        .filter(is_named)
-        .filter_map(|pid| fs::read_link(format!("/proc/{pid}/cwd")).ok())
-        .collect()
+    all_processes().filter(is_named).filter_map(directory_of).collect()
 }
 
 pub fn all_processes() -> impl Iterator<Item = u32> {

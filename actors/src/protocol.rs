@@ -132,6 +132,8 @@ pub enum AgentRequest {
     AwaitWake,
     /// A team-mate on another machine has written to the agent after real work.
     Encourage,
+    /// As `Attach`, for a viewer whose keys and size have no effect.
+    Watch,
 }
 
 /// Who asks. This guards against mistakes, and is no security boundary within one user.

@@ -126,7 +126,7 @@ impl Team {
         Ok(call(&self.home, &self.agent_request(agent, request))?)
     }
 
-    fn agent_request(&self, agent: &str, request: AgentRequest) -> Request {
+    pub fn agent_request(&self, agent: &str, request: AgentRequest) -> Request {
         Request::Agent { team: self.id.clone(), agent: agent.into(), request }
     }
 
@@ -214,6 +214,12 @@ pub fn author(home: &Home) -> Author {
 pub fn call(home: &Home, request: &Request) -> anyhow::Result<Call<Control>> {
     let if_absent = if is_supervised(home) { IfAbsent::Wait } else { IfAbsent::Start };
     Ok(Call::open(&home.site(env::current_exe()?), request, if_absent)?)
+}
+
+/// For a screen that was left open, which must not bring back a runtime that has been stopped or is
+/// being replaced.
+pub fn call_if_running(home: &Home, request: &Request) -> anyhow::Result<Call<Control>> {
+    Ok(Call::open(&home.site(env::current_exe()?), request, IfAbsent::Fail)?)
 }
 
 /// Keeps only the preferred, if there are any.

@@ -9,6 +9,7 @@ mod chat;
 mod claim;
 mod client;
 mod consent;
+mod dashboard;
 mod doctor;
 mod failure;
 mod guest;

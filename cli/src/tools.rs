@@ -47,6 +47,7 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
 const TOOLS: &[Tool] = &[
     // One line per tool.
     tool::<team::Command>("nbs-team"),
+    tool::<crate::dashboard::Command>("nbs-dashboard"),
     tool::<crate::chat::Command>("nbs-chat"),
     tool::<crate::bootstrap::Command>("nbs-chat-init"),
     tool::<crate::chat::Edit>("nbs-chat-edit"),

@@ -154,6 +154,7 @@ async fn respond_for_agent(
         AgentRequest::Attach(size) => {
             return attach::serve(&member.session, Some(size), caller).await;
         }
+        AgentRequest::Watch => return attach::serve(&member.session, None, caller).await,
         AgentRequest::Hook(payload) => {
             serve_hook(commons, member, &payload, caller).await?;
             return Ok(Response::Done);

@@ -5,6 +5,8 @@
 
 use std::fmt::Write;
 
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::Line;
 use alacritty_terminal::term::TermMode;
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::Color;
@@ -41,6 +43,8 @@ pub struct Frame {
     pub cursor: (usize, usize),
     /// The numbers of the private modes that are set.
     pub modes: Vec<u16>,
+    #[serde(default)]
+    pub columns: u16,
 }
 
 impl Screen {
@@ -50,7 +54,21 @@ impl Screen {
             rows: (0..self.rows()).map(|row| paint_row(self.cells(row))).collect(),
             cursor: self.cursor(),
             modes: set.map(|(_, number)| *number).collect(),
+            columns: self.columns() as u16,
         }
+    }
+
+    /// The rows that have scrolled off, and then the screen's, painted as a frame's are.
+    pub fn into_scrollback(mut self) -> Vec<String> {
+        let mut alternate = Vec::new();
+        if self.term.mode().contains(TermMode::ALT_SCREEN) {
+            alternate = self.paint().rows;
+            self.term.swap_alt();
+        }
+        let lines = self.term.topmost_line().0..=self.term.bottommost_line().0;
+        let mut rows: Vec<_> = lines.map(|line| paint_row(self.cells_of(Line(line)))).collect();
+        while rows.pop_if(|row| row.is_empty()).is_some() {}
+        [rows, alternate].concat()
     }
 }
 

@@ -45,7 +45,12 @@ struct Grid(Size);
 
 impl Screen {
     pub fn new(size: Size) -> Self {
-        let config = Config { scrolling_history: 0, osc52: Osc52::Disabled, ..Config::default() };
+        Self::with_history(size, 0)
+    }
+
+    /// It keeps this many of the rows that scroll off.
+    pub fn with_history(size: Size, scrolling_history: usize) -> Self {
+        let config = Config { scrolling_history, osc52: Osc52::Disabled, ..Config::default() };
         let outbox = Outbox::default();
         Self {
             term: Term::new(config, &Grid(size), outbox.clone()),
@@ -183,8 +188,12 @@ impl Screen {
 
     /// The cells that stand for a character each.
     pub(super) fn cells(&self, row: usize) -> impl Iterator<Item = &Cell> {
-        let row = (row < self.rows()).then(|| &self.term.grid()[Line(row as i32)]);
-        row.into_iter().flatten().filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER))
+        (row < self.rows()).then(|| self.cells_of(Line(row as i32))).into_iter().flatten()
+    }
+
+    pub(super) fn cells_of(&self, line: Line) -> impl Iterator<Item = &Cell> {
+        let cells = self.term.grid()[line].into_iter();
+        cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER))
     }
 
     fn text_of(&self, row: usize, is_shown: impl Fn(&Cell) -> bool) -> String {

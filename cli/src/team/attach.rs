@@ -52,12 +52,7 @@ impl Attach {
     }
 
     pub fn run(self, team: &Team) -> Outcome {
-        if is_agent(&team.home) {
-            return Err(anyhow!(
-                "an agent may not type into another's terminal\nhelp: post in the chat"
-            )
-            .into());
-        }
+        refuse_agents(team)?;
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             let error = anyhow!(
                 "attach needs a terminal\nhelp: `nbs-team logs {}` prints the output",
@@ -72,11 +67,24 @@ impl Attach {
         Ok(ExitCode::SUCCESS)
     }
 
+    /// For a screen that has lent its terminal.
+    pub fn visit(&self, team: &Team) -> Result<End, Failure> {
+        refuse_agents(team)?;
+        team.ensure_up()?;
+        self.stay(team)
+    }
+
     /// Connects again for as long as the team is up.
     pub fn stay(&self, team: &Team) -> Result<End, Failure> {
         let attach = || team.call_agent(&self.agent, AgentRequest::Attach(screen_size()));
         show(&self.agent, self.detach_key, || team.dir().is_up().then(attach).transpose())
     }
+}
+
+fn refuse_agents(team: &Team) -> anyhow::Result<()> {
+    let refusal = "an agent may not type into another's terminal\nhelp: post in the chat";
+    anyhow::ensure!(!is_agent(&team.home), refusal);
+    Ok(())
 }
 
 /// Takes over our terminal, and shows frames for as long as `connect` gives connections.

@@ -4,7 +4,7 @@ pub mod attach;
 pub mod history;
 mod init;
 pub mod legacy;
-mod oversight;
+pub mod oversight;
 mod report;
 pub mod table;
 pub mod up;

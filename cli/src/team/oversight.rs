@@ -38,7 +38,8 @@ pub fn explain(team: &Team, agent: &str, json: bool) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn answer(team: &Team, agent: &str, verdict: Verdict) -> Outcome {
+/// What the agent asks permission for, and its screen.
+pub fn open_request(team: &Team, agent: &str) -> Result<(String, Vec<String>), Failure> {
     if is_agent(&team.home) {
         return Err(anyhow!("only the operator answers a request\nhelp: ask in the chat").into());
     }
@@ -50,6 +51,11 @@ pub fn answer(team: &Team, agent: &str, verdict: Verdict) -> Outcome {
         )
         .into());
     };
+    Ok((request, screen))
+}
+
+pub fn answer(team: &Team, agent: &str, verdict: Verdict) -> Outcome {
+    let (request, screen) = open_request(team, agent)?;
     let shown = printable(request.as_bytes()).into_owned();
     write!(io::stdout(), "{}", excerpt(&screen))?;
     team.ask_agent(agent, AgentRequest::Answer { request, verdict })?;
@@ -65,7 +71,7 @@ fn ask(team: &Team, agent: &str) -> Result<Explanation, Failure> {
     }
 }
 
-fn excerpt(screen: &[String]) -> String {
+pub fn excerpt(screen: &[String]) -> String {
     let written: Vec<&String> = screen.iter().filter(|line| !line.is_empty()).collect();
     written[written.len().saturating_sub(SCREEN_LINES)..]
         .iter()

@@ -34,9 +34,21 @@ pub fn table(status: &TeamStatus) -> String {
 
 pub fn tree(status: &TeamStatus) -> String {
     let palette = Palette::of(&std::io::stdout());
-    let agents = status.agents.iter().map(|agent| (agent.name.as_str(), agent)).collect();
+    let agents: HashMap<_, _> =
+        status.agents.iter().map(|agent| (agent.name.as_str(), agent)).collect();
     let mut text = format!("{}\n├─ chat\n├─ bus\n├─ tasks\n", title(status, palette));
-    draw(&status.tree, ["└─ ", "   "], &agents, palette, &mut text);
+    for (lead, branch) in outline(&status.tree, ["└─ ", "   "]) {
+        let _ = match branch {
+            Branch::Group { name, strategy, .. } => {
+                writeln!(text, "{lead}{name} ({})", strategy_name(*strategy))
+            }
+            Branch::Agent(name) => {
+                let Some(agent) = agents.get(name.as_str()) else { continue };
+                let (state, parts) = (palette.state(agent.state, agent.state), parts(agent));
+                writeln!(text, "{lead}{name}  {state}{}  {}", place(agent), palette.dim(parts))
+            }
+        };
+    }
     text + &work(status) + &troubles(status)
 }
 
@@ -121,54 +133,41 @@ fn troubles(status: &TeamStatus) -> String {
     if text.is_empty() { text } else { format!("\n{text}") }
 }
 
-/// `leads` go before the branch's own line, and before those below it.
-fn draw(
-    branch: &Branch,
-    leads: [&str; 2],
-    agents: &HashMap<&str, &AgentStatus>,
-    palette: Palette,
-    text: &mut String,
-) {
-    let [own, below] = leads;
-    match branch {
-        Branch::Agent(name) => {
-            let Some(agent) = agents.get(name.as_str()) else { return };
-            let parts = format!(
-                "session {} (holder {}), agent (pid {}), sidecar ({})",
-                agent.session,
-                number(agent.holder_pid),
-                number(agent.pid),
-                agent.sidecar.state
-            );
-            let _ = writeln!(
-                text,
-                "{own}{name}  {}{}  {}",
-                palette.state(agent.state, agent.state),
-                place(agent),
-                palette.dim(parts)
-            );
+/// Each branch in order, with the lines that lead to it. `leads` go before the branch's own row,
+/// and before those below it.
+pub fn outline<'a>(branch: &'a Branch, [own, below]: [&str; 2]) -> Vec<(String, &'a Branch)> {
+    let mut rows = vec![(own.into(), branch)];
+    if let Branch::Group { children, .. } = branch {
+        for (index, child) in children.iter().enumerate() {
+            let leads =
+                if index + 1 == children.len() { ["└─ ", "   "] } else { ["├─ ", "│  "] };
+            let [own, below] = leads.map(|lead| format!("{below}{lead}"));
+            rows.extend(outline(child, [&own, &below]));
         }
-        Branch::Group { name, strategy, children } => {
-            let strategy = match strategy {
-                Strategy::OneForOne => "one_for_one",
-                Strategy::OneForAll => "one_for_all",
-                Strategy::RestForOne => "rest_for_one",
-            };
-            let _ = writeln!(text, "{own}{name} ({strategy})");
-            for (index, child) in children.iter().enumerate() {
-                let leads = if index + 1 == children.len() {
-                    ["└─ ", "   "]
-                } else {
-                    ["├─ ", "│  "]
-                };
-                let [own, below] = leads.map(|lead| format!("{below}{lead}"));
-                draw(child, [&own, &below], agents, palette, text);
-            }
-        }
+    }
+    rows
+}
+
+pub fn strategy_name(strategy: Strategy) -> &'static str {
+    match strategy {
+        Strategy::OneForOne => "one_for_one",
+        Strategy::OneForAll => "one_for_all",
+        Strategy::RestForOne => "rest_for_one",
     }
 }
 
-fn place(agent: &AgentStatus) -> String {
+/// What is supervised for an agent.
+pub fn parts(agent: &AgentStatus) -> String {
+    format!(
+        "session {} (holder {}), agent (pid {}), sidecar ({})",
+        agent.session,
+        number(agent.holder_pid),
+        number(agent.pid),
+        agent.sidecar.state
+    )
+}
+
+pub fn place(agent: &AgentStatus) -> String {
     match (&agent.host, &agent.hired) {
         (Some(host), _) => format!(" on {host}"),
         (_, Some(Hired { kind, by, .. })) => format!(" ({kind} for {by})"),

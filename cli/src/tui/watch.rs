@@ -3,18 +3,17 @@
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
-use std::{env, io, iter, thread};
+use std::{io, iter, thread};
 
 use nbs_actors::events::{Entry, Reader};
-use nbs_actors::protocol::{Control, Request, TeamRequest};
+use nbs_actors::protocol::{Request, TeamRequest};
 use nbs_actors::status::TeamStatus;
-use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::linux::DirWatch;
 use nbs_runtime::signals::wait_readable;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::mailbox::{Mailbox, Sender, mailbox};
-use crate::client::{Team, into_status};
+use crate::client::{Team, call_if_running, into_status};
 
 const EVENTS_KEPT: usize = 2000;
 /// Between two looks, so that a burst of changes costs a few.
@@ -174,16 +173,14 @@ impl Lookout {
         None
     }
 
-    /// Only the first look may start a runtime, as any command does. A screen that was left open
-    /// must not bring back one that has been stopped or is being replaced.
+    /// Only the first look may start a runtime, as any command does.
     fn ask(&self, is_first: bool) -> Result<TeamStatus, String> {
         if is_first {
             return self.team.status().map_err(|failure| failure.message());
         }
         let ask = || {
-            let site = self.team.home.site(env::current_exe()?);
             let request = Request::Team(self.team.id.clone(), TeamRequest::Status);
-            into_status(Call::<Control>::open(&site, &request, IfAbsent::Fail)?.receive()??)
+            into_status(call_if_running(&self.team.home, &request)?.receive()??)
         };
         ask().map_err(|error| format!("{error:#}"))
     }

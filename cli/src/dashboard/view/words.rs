@@ -1,0 +1,94 @@
+//! Short texts that several views share.
+
+use jiff::Timestamp;
+use nbs_actors::status::{AgentStatus, State, TeamStatus};
+use nbs_store::text::printable;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::Facts;
+use crate::tui::text::one_line;
+use crate::tui::theme;
+
+/// More of a post than this fits on no row.
+const POST_BYTES: usize = 1000;
+
+pub fn name(agent: &AgentStatus) -> Span<'static> {
+    Span::styled(one_line(&agent.name), theme::handle(&agent.name))
+}
+
+pub fn state(agent: &AgentStatus) -> Span<'static> {
+    Span::styled(format!("{} {}", theme::glyph(agent.state), agent.state), state_style(agent))
+}
+
+/// A dead agent is red, whatever it waits for.
+pub fn state_style(agent: &AgentStatus) -> Style {
+    match (agent.state, agent.pid) {
+        (State::Stopped | State::Waiting, None) => theme::TROUBLE,
+        (state, _) => theme::state(state),
+    }
+}
+
+pub fn tasks(agent: &AgentStatus, status: &TeamStatus) -> Option<String> {
+    let held = status.tasks.held.iter().filter(|task| {
+        task.holder == agent.name && task.team.as_ref().is_none_or(|team| *team == status.team)
+    });
+    let titles: Vec<_> = held.map(|task| format!("#{} {}", task.id, task.title)).collect();
+    (!titles.is_empty()).then(|| one_line(&titles.join(", ")))
+}
+
+pub fn last_post(agent: &AgentStatus, facts: &Facts) -> Option<String> {
+    let text = &facts.last_posts.get(&agent.name)?.text;
+    Some(one_line(&String::from_utf8_lossy(&text[..text.len().min(POST_BYTES)])))
+}
+
+pub fn age(time: Timestamp, facts: &Facts) -> String {
+    match facts.now.timestamp().duration_since(time).as_mins() {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes}m ago"),
+        minutes @ 60..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// With an ellipsis in place of what does not fit.
+pub fn cut(text: &str, width: usize) -> String {
+    match (text.width() <= width, width) {
+        (true, _) => text.into(),
+        (false, 0) => String::new(),
+        (false, _) => format!("{}…", &text[..fitting(text, width - 1)]),
+    }
+}
+
+/// Anyone's text as rows, broken after spaces where it can be. No character is lost.
+pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    let mut rows = Vec::new();
+    for mut rest in printable(text.as_bytes()).replace('\t', "    ").lines() {
+        loop {
+            let first = rest.graphemes(true).next().map_or(0, str::len);
+            let mut end = fitting(rest, width.into()).max(first);
+            if end < rest.len() {
+                end = rest[..end].rfind(' ').map_or(end, |space| space + 1);
+            }
+            rows.push(Line::styled(rest[..end].to_owned(), style));
+            rest = &rest[end..];
+            if rest.is_empty() {
+                break;
+            }
+        }
+    }
+    rows
+}
+
+/// The length of the longest start that fits.
+fn fitting(text: &str, width: usize) -> usize {
+    let mut used = 0;
+    let mut graphemes = text.grapheme_indices(true);
+    let overflow = graphemes.find(|(_, grapheme)| {
+        used += grapheme.width();
+        used > width
+    });
+    overflow.map_or(text.len(), |(start, _)| start)
+}

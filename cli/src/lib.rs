@@ -35,6 +35,7 @@ mod tools;
 mod ts;
 mod tui;
 mod upgrade;
+mod viewer;
 mod workers;
 
 use std::process::ExitCode;

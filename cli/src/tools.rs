@@ -87,6 +87,7 @@ const TOOLS: &[Tool] = &[
     tool::<crate::logs::Grep>("nbs-ts-grep"),
     tool::<crate::logs::Query>("nbs-ts-query"),
     tool::<crate::logs::Render>("nbs-ts-render"),
+    tool::<crate::viewer::Command>("nbs-md-viewer"),
     tool::<crate::service::Helper>("nbs-ts-helper"),
     tool::<crate::service::Sysctl>("nbs-ts-sysctl"),
     tool::<crate::honest::Parse>("honest-parse"),

@@ -3,6 +3,7 @@
 //! No row holds a control character, and nothing here recurses on the document's nesting.
 
 mod bidi;
+mod document;
 mod highlight;
 mod layout;
 mod margin;
@@ -11,11 +12,13 @@ mod table;
 
 use std::ops::Range;
 
-use pulldown_cmark::{BrokenLink, Options, Parser, RefDefs};
+use pulldown_cmark::{BrokenLink, Options, Parser};
 use ratatui::text::{Line, Span};
 use unicode_bidi::Level;
 
 pub use bidi::as_drawn;
+pub use document::Document;
+use document::Links;
 pub use highlight::Highlighter;
 use styled::Styled;
 
@@ -55,26 +58,35 @@ pub struct Row {
     pub block_width: usize,
 }
 
+impl Row {
+    /// The text after the margin.
+    pub fn content(&self) -> String {
+        self.line.spans[self.margin..].iter().map(|span| &*span.content).collect()
+    }
+
+    pub fn margin_width(&self) -> usize {
+        self.line.spans[..self.margin].iter().map(Span::width).sum()
+    }
+}
+
 pub fn render(
     text: &str,
     width: u16,
     flavour: Flavour,
     highlighter: &mut Highlighter,
 ) -> Vec<Line<'static>> {
-    let rows = rows(text, &RefDefs::default(), width, flavour, Some(highlighter));
+    let rows = rows(text, &Links::default(), width, flavour, Some(highlighter));
     rows.into_iter().map(|row| row.line).collect()
 }
 
-/// Lays out a part of a document, whose other parts define `links`.
-pub fn rows(
+fn rows(
     text: &str,
-    links: &RefDefs,
+    links: &Links,
     width: u16,
     flavour: Flavour,
     highlighter: Option<&mut Highlighter>,
 ) -> Vec<Row> {
-    let resolve =
-        |link: BrokenLink| Some((links.get(&link.reference)?.dest.to_string().into(), "".into()));
+    let resolve = |link: BrokenLink| Some((links.address(&link.reference)?.into(), "".into()));
     let mut layout = layout::Layout::new(width.into(), flavour, highlighter);
     let parser = Parser::new_with_broken_link_callback(text, EXTENSIONS, Some(resolve));
     for (event, range) in parser.into_offset_iter() {

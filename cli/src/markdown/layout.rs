@@ -61,6 +61,12 @@ impl<'a> Layout<'a> {
     pub fn take(&mut self, event: Event, source: &str, offset: usize) {
         let is_chat = self.flavour == Flavour::Chat;
         match event {
+            // With no styles, nothing else would say that the words are withdrawn.
+            Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough)
+                if self.flavour == Flavour::Plain =>
+            {
+                self.write("~~", Style::new());
+            }
             Event::Start(tag) => self.start(tag, offset),
             Event::End(tag) => self.end(tag),
             Event::Text(text) | Event::Html(text) => match &mut self.verbatim {
@@ -237,7 +243,7 @@ impl<'a> Layout<'a> {
             start = end;
         }
         styled.push(&code[start..], Style::new());
-        let bar = if self.flavour == Flavour::Plain { "    " } else { "▏ " };
+        let bar = if self.flavour == Flavour::Plain { "    " } else { "┆ " };
         self.margin.push_bar(Span::styled(bar, QUIET), self.width);
         let room = if self.flavour == Flavour::Chat { self.room() } else { usize::MAX };
         let rows = styled.wrap(room);

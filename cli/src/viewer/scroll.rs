@@ -47,8 +47,10 @@ impl<'a> Scroll<'a> {
             let offset = if row > 0 { self.rows(part)[row].offset } else { 0 };
             self.width = width;
             self.laid_out.clear();
-            let before = self.rows(part).iter().take_while(|row| row.offset <= offset).count();
-            self.top.row = if row > 0 { before.saturating_sub(1) } else { 0 };
+            let rows = self.rows(part);
+            let before = rows.iter().take_while(|row| row.offset < offset).count();
+            let is_exact = offset == 0 || rows.get(before).is_some_and(|row| row.offset == offset);
+            self.top.row = if is_exact { before } else { before.saturating_sub(1) };
         }
         self.height = height.max(1);
         self.go_to(self.top);

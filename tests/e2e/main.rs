@@ -44,6 +44,7 @@ mod ssh;
 mod supervision;
 mod ts;
 mod up;
+mod viewer;
 #[cfg(debug_assertions)]
 mod waking;
 mod workers;

@@ -49,9 +49,20 @@ impl Terminal {
     /// Returns the screen, once it shows this.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
+        self.wait_in(text, |screen| screen.lines().collect())
+    }
+
+    /// The same for the screen with its SGR sequences.
+    #[track_caller]
+    pub fn wait_for_painted(&mut self, text: &str) -> String {
+        self.wait_in(text, |screen| screen.paint().rows)
+    }
+
+    #[track_caller]
+    fn wait_in(&mut self, text: &str, rows: fn(&Screen) -> Vec<String>) -> String {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let screen = self.screen.lines().collect::<Vec<_>>().join("\n");
+            let screen = rows(&self.screen).join("\n");
             if screen.contains(text) {
                 return screen;
             }

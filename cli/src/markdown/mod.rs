@@ -9,6 +9,8 @@ mod layout;
 mod margin;
 mod styled;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

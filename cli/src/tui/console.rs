@@ -12,6 +12,7 @@ use anyhow::anyhow;
 use crossterm::event::{
     self, DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyEvent, KeyModifiers,
 };
+use crossterm::style::Print;
 use crossterm::terminal::{
     self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,
     LeaveAlternateScreen,
@@ -28,6 +29,9 @@ use crate::style::Palette;
 
 /// crossterm reads nothing with no time at all.
 const GLANCE: Duration = Duration::from_micros(500);
+/// ECMA-48's BDSM mode. A terminal that orders right-to-left text itself would undo our ordering.
+const OWN_BIDI: &str = "\x1b[8l";
+const TERMINAL_BIDI: &str = "\x1b[8h";
 
 /// In raw mode, on the alternate screen, until this is dropped or the program panics.
 pub struct Console {
@@ -155,7 +159,7 @@ impl Drop for Console {
 
 fn enter() -> io::Result<()> {
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(OWN_BIDI))
 }
 
 fn leave() {
@@ -164,6 +168,7 @@ fn leave() {
             io::stdout(),
             EndSynchronizedUpdate,
             DisableBracketedPaste,
+            Print(TERMINAL_BIDI),
             LeaveAlternateScreen,
             cursor::Show
         );

@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Once;
 use std::time::{Duration, Instant};
@@ -35,7 +36,8 @@ const TERMINAL_BIDI: &str = "\x1b[8h";
 
 /// In raw mode, on the alternate screen, until this is dropped or the program panics.
 pub struct Console {
-    terminal: Terminal<CrosstermBackend<BufWriter<io::Stdout>>>,
+    /// Dropping this panics if the terminal has gone.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<io::Stdout>>>>,
     /// Standard input may be a pipe.
     keyboard: File,
     resizes: Signals,
@@ -66,10 +68,9 @@ impl Console {
             }));
         });
         let console = Self {
-            terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-                64 << 10,
-                io::stdout(),
-            )))?,
+            terminal: ManuallyDrop::new(Terminal::new(CrosstermBackend::new(
+                BufWriter::with_capacity(64 << 10, io::stdout()),
+            ))?),
             keyboard,
             resizes: Signals::new(&[SIGWINCH])?,
             stops: Signals::new(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM])?,
@@ -79,8 +80,17 @@ impl Console {
         Ok(console)
     }
 
-    /// Writes only the cells that differ from the last frame.
+    /// Writes only the cells that differ from the last frame. A terminal that has gone is no
+    /// error: the next wait says to quit.
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.write_frame(render).or_else(|error| if self.is_gone() { Ok(()) } else { Err(error) })
+    }
+
+    fn is_gone(&self) -> bool {
+        !self.keyboard.is_terminal()
+    }
+
+    fn write_frame(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
         self.terminal.draw(|frame| {
             render(frame);
@@ -115,7 +125,7 @@ impl Console {
         let own = [self.stops.as_fd(), self.keyboard.as_fd(), self.resizes.as_fd()];
         let ready = wait_for_any(&[&own, sources].concat(), deadline)?;
         self.resizes.clear();
-        if ready[0] || !self.keyboard.is_terminal() {
+        if ready[0] || self.is_gone() {
             return Ok(vec![Input::Quit]);
         }
         let mut inputs = Vec::new();
@@ -151,8 +161,6 @@ impl Console {
 
 impl Drop for Console {
     fn drop(&mut self) {
-        // ratatui would try it again, and panic if the terminal has gone.
-        let _ = self.terminal.show_cursor();
         leave();
     }
 }

@@ -330,6 +330,7 @@ impl<'a> Layout<'a> {
     fn push_row(&mut self, content: Vec<Span<'static>>, block_width: usize) {
         let offset = self.offset;
         if let Some(gap) = self.gap.take().filter(|_| !self.rows.is_empty()) {
+            let offset = offset.saturating_sub(1);
             self.rows.push(Row { margin: gap.len(), line: gap.into(), offset, block_width: 0 });
         }
         let mut spans = self.margin.next_row();

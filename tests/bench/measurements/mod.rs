@@ -13,6 +13,7 @@ mod send;
 mod sessions;
 mod status;
 mod up_down;
+mod viewer;
 
 use std::time::Duration;
 
@@ -40,6 +41,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "idle", run: || at_each_size(idle::run) },
     Measurement { name: "memory", run: || at_each_size(memory::run) },
     Measurement { name: "honest", run: honest::run },
+    Measurement { name: "viewer", run: viewer::run },
     Measurement { name: "dashboard", run: dashboard::run },
 ];
 

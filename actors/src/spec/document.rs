@@ -17,7 +17,7 @@ use super::{Cli, Description, MAX_AGENTS, Pattern, Permissions, Wake};
 
 pub const BACKENDS: &[(&str, Cli)] =
     &[("claude", Cli::Claude), ("codex", Cli::Codex), ("gemini", Cli::Gemini)];
-const PERMISSIONS: &[(&str, Permissions)] = &[
+pub const PERMISSIONS: &[(&str, Permissions)] = &[
     ("ask", Permissions::Ask),
     ("auto", Permissions::Auto),
     ("dangerous", Permissions::Dangerous),
@@ -289,26 +289,7 @@ impl Document {
     /// `None` if there are any faults.
     pub fn parse(source: &str, faults: &mut Faults) -> Option<Self> {
         let entries = faults.keep(DeTable::parse(source).map_err(|e| syntax_fault(source, &e)))?;
-        let mut file = File {
-            top: Table::new(entries.get_ref(), faults),
-            schemas: [
-                Schema::of("[team]", TeamKeys::read),
-                Schema::of("[defaults]", AgentKeys::read),
-                Schema::of("[[agent]]", |table| {
-                    (table.value("name").is_some(), AgentKeys::read(table))
-                }),
-                Schema::of("[[group]]", |table| {
-                    (table.value("name").is_some(), GroupKeys::read(table))
-                }),
-                Schema::of("[[backend]]", |table| {
-                    (table.value("name").is_some(), BackendKeys::read(table))
-                }),
-                Schema::of("[workers]", WorkerKeys::read),
-                Schema::of("[[oracle]]", |table| {
-                    (table.value("name").is_some(), OracleKeys::read(table))
-                }),
-            ],
-        };
+        let mut file = File { top: Table::new(entries.get_ref(), faults), schemas: schemas() };
         let document = Self {
             team: file.single("team", TeamKeys::read).unwrap_or_default(),
             defaults: file.single("defaults", AgentKeys::read).unwrap_or_default(),
@@ -325,6 +306,22 @@ impl Document {
         }
         faults.is_empty().then_some(document)
     }
+}
+
+pub fn schemas() -> [Schema; 7] {
+    [
+        Schema::of("[team]", TeamKeys::read),
+        Schema::of("[defaults]", AgentKeys::read),
+        Schema::of("[[agent]]", |table| (name(table), AgentKeys::read(table))),
+        Schema::of("[[group]]", |table| (name(table), GroupKeys::read(table))),
+        Schema::of("[[backend]]", |table| (name(table), BackendKeys::read(table))),
+        Schema::of("[workers]", WorkerKeys::read),
+        Schema::of("[[oracle]]", |table| (name(table), OracleKeys::read(table))),
+    ]
+}
+
+fn name(table: &mut Table) -> Key<String> {
+    table.get("name", Value::text)
 }
 
 struct File<'a> {
@@ -349,7 +346,7 @@ impl File<'_> {
         let read_item = |item: Value| {
             let entries = self.top.faults.keep(item.table(&help))?;
             let mut table = Table::new(entries, self.top.faults);
-            let (name, keys) = (table.get("name", Value::text), read(&mut table));
+            let (name, keys) = (name(&mut table), read(&mut table));
             // An unknown key may be `name` misspelt, which is fault enough.
             if table.finish(&place, &self.schemas) && !entries.contains_key("name") {
                 let fault = Fault::at(item.span(), format!("this {key} has no name"));

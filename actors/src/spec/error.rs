@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use super::shape::Shape;
+
 pub(super) type Span = Range<usize>;
 
 /// More than anyone reads, and a bound on the time spent looking for suggestions.
@@ -36,7 +38,7 @@ impl SpecError {
     /// The first fault and its way out, for a spec that no person wrote.
     pub(super) fn gist(&self) -> String {
         let Some(Fault { message, help, .. }) = self.faults.0.first() else { return String::new() };
-        help.as_ref().map_or_else(|| message.clone(), |help| format!("{message}\nhelp: {help}"))
+        help.as_ref().map_or_else(|| message.to_string(), |help| format!("{message}\nhelp: {help}"))
     }
 
     pub(super) fn new(path: &Path, source: String, mut faults: Faults) -> Self {
@@ -56,7 +58,7 @@ impl SpecError {
                 .annotation(AnnotationKind::Primary.span(self.first_line_of(span)))
                 .annotations(related)
         });
-        Group::with_title(Level::ERROR.primary_title(&fault.message))
+        Group::with_title(Level::ERROR.primary_title(&*fault.message))
             .elements(snippet)
             .elements(fault.notes.iter().map(|note| Level::NOTE.message(note)))
             .elements(fault.help.iter().map(|help| Level::HELP.message(help)))
@@ -79,11 +81,13 @@ impl std::error::Error for SpecError {}
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Fault {
-    message: String,
+    message: Box<str>,
     span: Option<Span>,
     related: Vec<(Span, String)>,
     notes: Vec<String>,
     help: Option<String>,
+    /// If the fault is that a value has another type.
+    pub wanted: Option<Box<Shape>>,
 }
 
 impl Fault {
@@ -92,7 +96,7 @@ impl Fault {
     }
 
     pub fn unplaced(message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..Self::default() }
+        Self { message: message.into().into(), ..Self::default() }
     }
 
     pub fn related(mut self, span: Span, label: impl Into<String>) -> Self {
@@ -103,6 +107,10 @@ impl Fault {
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self
+    }
+
+    pub fn wanting(self, shape: Shape) -> Self {
+        Self { wanted: Some(Box::new(shape)), ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {

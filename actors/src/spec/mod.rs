@@ -17,6 +17,7 @@ mod names;
 mod order;
 mod outpost;
 mod roles;
+mod shape;
 mod staff;
 pub mod standard;
 mod table;
@@ -40,6 +41,7 @@ use host::{Environment, Host};
 pub use host::{Unreadable, read_text};
 pub use model::*;
 pub use outpost::Outpost;
+pub use shape::json_schema;
 pub(crate) use staff::DEFAULT_ORACLE_TIMEOUT;
 pub use staff::{Assignment, Duty, OracleSpec, Staffing, built_in};
 

@@ -9,6 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::error::{Fault, Span};
+use super::shape::Shape;
 use super::wording::{self, quoted};
 use super::{Description, MAX_TEXT_BYTES, Pattern};
 
@@ -45,9 +46,9 @@ impl<'a> Value<'a> {
                 .help("put the text in a file, and refer to that")),
             DeValue::String(text) => Ok(text.to_string()),
             DeValue::Array(_) | DeValue::Table(_) => {
-                Err(self.mismatch("a string").help("write one value, in quotes"))
+                Err(self.mismatch(Shape::String).help("write one value, in quotes"))
             }
-            _ => Err(self.mismatch("a string").help("put it in quotes")),
+            _ => Err(self.mismatch(Shape::String).help("put it in quotes")),
         }
     }
 
@@ -68,16 +69,18 @@ impl<'a> Value<'a> {
     }
 
     pub fn boolean(self) -> Result<bool, Fault> {
-        let fault = || self.mismatch("a boolean").help("write `true` or `false`, without quotes");
+        let fault =
+            || self.mismatch(Shape::Boolean).help("write `true` or `false`, without quotes");
         self.toml.get_ref().as_bool().ok_or_else(fault)
     }
 
     pub fn count<T: TryFrom<u64>>(self) -> Result<T, Fault> {
-        let fault = || self.mismatch("an integer").help("write a whole number, without quotes");
+        let most = u64::MAX >> (u64::BITS as usize - 8 * size_of::<T>());
+        let fault =
+            || self.mismatch(Shape::Count { most }).help("write a whole number, without quotes");
         let number = self.toml.get_ref().as_integer().ok_or_else(fault)?;
         let count = u64::from_str_radix(number.as_str(), number.radix()).ok();
         count.and_then(|count| count.try_into().ok()).ok_or_else(|| {
-            let most = u64::MAX >> (u64::BITS as usize - 8 * size_of::<T>());
             self.fault("is out of range").help(format!("write a number from 0 to {most}"))
         })
     }
@@ -93,8 +96,9 @@ impl<'a> Value<'a> {
     pub fn choice<T: Clone>(self, choices: &[(&str, T)]) -> Result<T, Fault> {
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
         let Some(word) = self.toml.get_ref().as_str() else {
+            let shape = Shape::Choice(names.iter().map(ToString::to_string).collect());
             let help = format!("expected one of {}, in quotes", wording::list(names));
-            return Err(self.mismatch("a string").help(help));
+            return Err(self.mismatch(shape).help(help));
         };
         let (_, chosen) = choices.iter().find(|(name, _)| *name == word).ok_or_else(|| {
             Fault::at(self.span(), format!("unknown value {} for `{}`", quoted(word), self.key))
@@ -117,7 +121,7 @@ impl<'a> Value<'a> {
             DeValue::Float(number) => Err(help(number.as_str())),
             _ => Err(help("")),
         }
-        .map_err(|help| self.mismatch("a duration").help(help))?;
+        .map_err(|help| self.mismatch(Shape::Duration).help(help))?;
         let signed = text
             .parse::<jiff::Span>()
             .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
@@ -146,7 +150,7 @@ impl<'a> Value<'a> {
             let words = self.toml.get_ref().as_str().filter(|text| text.len() <= 200);
             let array = words.map_or_else(|| r#"["...", "..."]"#.to_owned(), |w| self.as_array(w));
             let help = format!("write `{} = {}`", self.key, wording::escaped(&array));
-            return Err(self.mismatch("an array of strings").help(help));
+            return Err(self.mismatch(Shape::Strings).help(help));
         };
         let read = |toml| Value { toml, ..self }.string();
         items.iter().map(|item| Ok(Spanned::new(item.span(), read(item)?))).collect()
@@ -204,7 +208,8 @@ impl<'a> Value<'a> {
     }
 
     pub fn environment(self) -> Result<BTreeMap<String, String>, Fault> {
-        let variables = self.table(r#"write `env = { NAME = "value" }`"#)?;
+        let fault = || self.mismatch(Shape::Variables).help(r#"write `env = { NAME = "value" }`"#);
+        let variables = self.toml.get_ref().as_table().ok_or_else(fault)?;
         variables
             .iter()
             .map(|(name, value)| {
@@ -226,11 +231,11 @@ impl<'a> Value<'a> {
     }
 
     pub fn table(self, help: &str) -> Result<&'a DeTable<'a>, Fault> {
-        self.toml.get_ref().as_table().ok_or_else(|| self.mismatch("a table").help(help))
+        self.toml.get_ref().as_table().ok_or_else(|| self.mismatch(Shape::Table).help(help))
     }
 
     pub fn items(self, help: &str) -> Result<Vec<Self>, Fault> {
-        let fault = || self.mismatch("an array of tables").help(help);
+        let fault = || self.mismatch(Shape::Tables).help(help);
         let items = self.toml.get_ref().as_array().ok_or_else(fault)?;
         Ok(items.iter().map(|toml| Self { toml, ..self }).collect())
     }
@@ -249,11 +254,12 @@ impl<'a> Value<'a> {
         toml::Value::from(words).to_string()
     }
 
-    fn mismatch(self, expected: &str) -> Fault {
+    fn mismatch(self, wanted: Shape) -> Fault {
         let found = self.toml.get_ref().type_str();
         let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
-        let key = quoted(self.key);
+        let (key, expected) = (quoted(self.key), wanted.noun());
         Fault::at(self.span(), format!("expected {expected} for {key}, found {article} {found}"))
+            .wanting(wanted)
     }
 
     fn fault(self, predicate: &str) -> Fault {

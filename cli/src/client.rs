@@ -1,7 +1,7 @@
 //! Finding a team, and asking the runtime about it.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
@@ -16,6 +16,7 @@ use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::holder::MARKER;
 
 use crate::failure::{Failure, INVALID};
+use crate::progress::Progress;
 
 /// A request that the runtime dies under this often is not sent again.
 const MAX_ATTEMPTS: u32 = 3;
@@ -140,7 +141,7 @@ pub fn ask(home: &Home, request: &Request) -> Result<Response, Failure> {
     let attempts = if request.is_repeatable() { MAX_ATTEMPTS } else { 1 };
     for _ in 0..attempts {
         let mut call = call(home, request)?;
-        if let Ok(answer) = call.receive() {
+        if let Ok(answer) = await_answer(&mut call, request) {
             if matches!(request, Request::Team(_, TeamRequest::Down | TeamRequest::Kill)) {
                 call.finish();
             }
@@ -149,6 +150,44 @@ pub fn ask(home: &Home, request: &Request) -> Result<Response, Failure> {
     }
     Err(anyhow!("the runtime died before it answered\nhelp: `nbs-team status` shows what was done")
         .into())
+}
+
+fn await_answer(
+    call: &mut Call<Control>,
+    request: &Request,
+) -> io::Result<Result<Response, Refusal>> {
+    let Some(mut progress) = activity(request).map(Progress::new) else { return call.receive() };
+    loop {
+        if let Some(answer) = call.take()? {
+            return Ok(answer);
+        }
+        progress.wait(&*call)?;
+        call.fill()?;
+    }
+}
+
+/// What the runtime is doing, for the requests that wait on processes.
+fn activity(request: &Request) -> Option<String> {
+    Some(match request {
+        Request::Up { team, .. } | Request::Revive { team, .. } => {
+            format!("Starting team {}", team.name)
+        }
+        Request::Team(team, TeamRequest::Down | TeamRequest::Kill) => {
+            format!("Stopping team {}", team.name)
+        }
+        Request::Team(team, TeamRequest::Restart { .. }) => {
+            format!("Restarting team {}", team.name)
+        }
+        Request::Agent { agent, request: AgentRequest::Start, .. } => format!("Starting {agent}"),
+        Request::Agent { agent, request: AgentRequest::Stop, .. }
+        | Request::Leave { guest: agent, .. } => format!("Stopping {agent}"),
+        Request::Agent {
+            agent, request: AgentRequest::Kick(_) | AgentRequest::Remodel(_), ..
+        } => format!("Restarting {agent}"),
+        Request::Hire(_) | Request::Join(_) => "Starting an agent".into(),
+        Request::Session(_) => "Waiting for the session".into(),
+        _ => return None,
+    })
 }
 
 pub fn refused(refusal: Refusal) -> Failure {

@@ -108,8 +108,12 @@ impl From<Mode> for Permissions {
 }
 
 fn ask_for_trust(root: &Path) -> anyhow::Result<bool> {
-    let question = format!("Agents will load the settings and hooks in {root:?}.\nTrust it? [y/N]");
-    ask(&question, |answer| match answer {
+    confirm(&format!("Agents will load the settings and hooks in {root:?}.\nTrust it?"))
+}
+
+/// Asks a question whose answer is no unless it is yes.
+pub fn confirm(question: &str) -> anyhow::Result<bool> {
+    ask(&format!("{question} [y/N]"), |answer| match answer {
         "y" | "yes" => Some(true),
         "" | "n" | "no" => Some(false),
         _ => None,

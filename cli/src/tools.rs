@@ -11,6 +11,8 @@ use clap::{CommandFactory, Parser};
 use nbs_actors::home::{GUARDIAN_FLAG, Home, RUNTIME_FLAG};
 
 use crate::failure::{Failure, INVALID, Outcome};
+use crate::help::{self, completions};
+use crate::style::Palette;
 use crate::team::{self, legacy};
 
 /// A tool's command line. Its clap name is the name that it is called under.
@@ -31,7 +33,7 @@ struct Tool {
 
 impl Tool {
     /// What follows `nbs` to call it.
-    fn word(&self) -> &str {
+    fn word(&self) -> &'static str {
         self.name.trim_start_matches("nbs-")
     }
 }
@@ -40,7 +42,10 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
     Tool {
         name,
         command: <T as CommandFactory>::command,
-        run: |args| T::try_parse_from(args).map_err(|e| Failure::new(T::USAGE, e))?.run(),
+        run: |args| match T::try_parse_from(&args) {
+            Ok(command) => command.run(),
+            Err(error) => Err(Failure::new(T::USAGE, help::illustrate(error, T::command, &args))),
+        },
     }
 }
 
@@ -98,6 +103,9 @@ const TOOLS: &[Tool] = &[
     tool::<crate::setup::Command>("nbs-setup"),
     tool::<crate::doctor::Command>("nbs-doctor"),
     tool::<crate::upgrade::Command>("nbs-upgrade"),
+    tool::<completions::Command>("nbs-completions"),
+    tool::<help::man::Command>("nbs-man"),
+    tool::<help::schema::Command>("nbs-schema"),
     tool::<crate::hook::Mail>("nbs-mail"),
     tool::<crate::mcp::Command>("nbs-mcp"),
     tool::<crate::hook::Command>("nbs-hook"),
@@ -122,16 +130,21 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
     }
     let word = args.get(1).map(|word| word.to_string_lossy().into_owned());
     match word.as_deref() {
-        None | Some("help" | "--help" | "-h") => print_map(),
+        Some("help") if args.len() > 2 => {
+            help::with_examples((find_word(&args[2].to_string_lossy())?.command)()).print_help()?;
+            Ok(ExitCode::SUCCESS)
+        }
+        None | Some("help" | "--help" | "-h") => {
+            write!(io::stdout(), "{}", help::map::render(Palette::of(&io::stdout())))?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Some("--") if completions::is_requested() => completions::answer(&args),
         Some("--version" | "-V") => {
             writeln!(io::stdout(), "nbs {}", env!("CARGO_PKG_VERSION"))?;
             Ok(ExitCode::SUCCESS)
         }
         Some(word) => {
-            let tool = TOOLS.iter().find(|tool| tool.word() == word).ok_or_else(|| {
-                let error = anyhow!("there is no command `{word}`\nhelp: `nbs --help` lists them");
-                Failure::new(INVALID, error)
-            })?;
+            let tool = find_word(word)?;
             args.splice(..2, [tool.name.into()]);
             (tool.run)(args)
         }
@@ -142,19 +155,33 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     TOOLS.iter().map(|tool| tool.name)
 }
 
+/// What follows `nbs` to call each.
+pub fn words() -> impl Iterator<Item = &'static str> {
+    TOOLS.iter().map(Tool::word)
+}
+
+pub fn command(name: &str) -> Option<clap::Command> {
+    find(name).map(|tool| (tool.command)())
+}
+
+/// The parsers of the tools that people call.
+pub fn visible() -> impl Iterator<Item = clap::Command> {
+    TOOLS.iter().map(|tool| (tool.command)()).filter(|command| !command.is_hide_set())
+}
+
+/// `nbs` as one parser.
+pub fn as_subcommands() -> clap::Command {
+    let tools = TOOLS.iter().map(|tool| (tool.command)().name(tool.word()));
+    clap::Command::new("nbs").subcommands(tools.filter(|command| !command.is_hide_set()))
+}
+
 fn find(name: &str) -> Option<&'static Tool> {
     TOOLS.iter().find(|tool| tool.name == name)
 }
 
-fn print_map() -> Outcome {
-    let mut out = io::stdout().lock();
-    writeln!(out, "Supervises teams of AI coding agents.\n\nUsage: nbs <COMMAND> [ARGS]\n")?;
-    for tool in TOOLS {
-        let command = (tool.command)();
-        if let Some(about) = command.get_about().filter(|_| !command.is_hide_set()) {
-            writeln!(out, "  {:<18}{about}", tool.word())?;
-        }
-    }
-    writeln!(out, "\n`nbs chat send` is also `nbs-chat send`. Add --help to any command.")?;
-    Ok(ExitCode::SUCCESS)
+fn find_word(word: &str) -> Result<&'static Tool, Failure> {
+    TOOLS.iter().find(|tool| tool.word() == word).ok_or_else(|| {
+        let error = anyhow!("there is no command `{word}`\nhelp: `nbs --help` lists them");
+        Failure::new(INVALID, error)
+    })
 }

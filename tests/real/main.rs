@@ -12,6 +12,7 @@ mod endurance;
 mod gemini;
 mod guests;
 mod harness;
+mod init;
 mod mcp;
 mod mock;
 mod puppet;

@@ -14,6 +14,7 @@ use nbs_runtime::signals::{Signals, wait_readable};
 
 use crate::client::{self, Team, author};
 use crate::failure::Failure;
+use crate::progress::Progress;
 pub use options::{Claude, variable};
 pub use sidecar::Sidecar;
 
@@ -68,5 +69,13 @@ impl<'a> Feed<'a> {
         let [is_stopped, _] = wait_readable([stops.map(AsFd::as_fd), Some(changes.as_fd())], None)?;
         changes.clear();
         Ok(is_stopped)
+    }
+
+    /// As [`wait`](Self::wait), for a person who is kept waiting.
+    pub fn wait_showing(&mut self, progress: &mut Progress) -> io::Result<()> {
+        if let Some(changes) = &self.changes {
+            progress.wait(changes)?;
+        }
+        self.wait(None).map(drop)
     }
 }

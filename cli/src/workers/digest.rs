@@ -16,6 +16,7 @@ use super::hire::{hire, team_for};
 use crate::client::Team;
 use crate::failure::{Failure, Outcome};
 use crate::guest::Feed;
+use crate::progress::Progress;
 use crate::project::Project;
 use crate::tools::Run;
 
@@ -91,6 +92,7 @@ pub fn digest_for_restart(team: &Team) -> Result<Option<String>, Failure> {
 fn make(team: &Team, job: Job) -> Result<PathBuf, Failure> {
     let mut feed = Feed::from_now(team)?;
     let name = hire(team, job)?;
+    let mut progress = Progress::new(format!("Waiting for the digest from {name}"));
     loop {
         while let Some(entry) = feed.next_so_far()? {
             match entry.event {
@@ -105,6 +107,6 @@ fn make(team: &Team, job: Job) -> Result<PathBuf, Failure> {
                 _ => {}
             }
         }
-        feed.wait(None)?;
+        feed.wait_showing(&mut progress)?;
     }
 }

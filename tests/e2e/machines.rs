@@ -514,3 +514,17 @@ fn the_session_and_log_tools_reach_it() {
     near.write("go", "");
     near.wait_for_output("here", "may not type");
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_dashboard_shows_its_screen_and_its_log() {
+    let machines = Machines::start(&agent("far", AFAR, &format!("seq -f 'line %g.' 99; {ECHO}")));
+    let mut terminal = Terminal::open(&machines.near, NBS, &["dashboard"]);
+    terminal.wait_for("command on box");
+    terminal.press("\r");
+    terminal.wait_for("ready in");
+    machines.near.say("sam", "ping 1");
+    terminal.wait_for("got: ");
+    terminal.press("g");
+    terminal.wait_for("line 1.");
+}

@@ -13,6 +13,7 @@ mod bus;
 mod chaos;
 mod chat;
 mod commands;
+mod dashboard;
 #[cfg(debug_assertions)]
 mod described;
 mod doctor;

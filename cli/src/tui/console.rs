@@ -42,6 +42,8 @@ pub struct Console {
     keyboard: File,
     resizes: Signals,
     stops: Signals,
+    /// Those that keys send.
+    interrupts: Signals,
     has_colour: bool,
 }
 
@@ -73,7 +75,8 @@ impl Console {
             ))?),
             keyboard,
             resizes: Signals::new(&[SIGWINCH])?,
-            stops: Signals::new(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM])?,
+            stops: Signals::new(&[SIGHUP, SIGTERM])?,
+            interrupts: Signals::new(&[SIGINT, SIGQUIT])?,
             has_colour: Palette::of(&io::stdout()).is_on,
         };
         enter()?;
@@ -122,10 +125,15 @@ impl Console {
         sources: &[BorrowedFd],
         deadline: Option<Instant>,
     ) -> io::Result<Vec<Input>> {
-        let own = [self.stops.as_fd(), self.keyboard.as_fd(), self.resizes.as_fd()];
+        let own = [
+            self.stops.as_fd(),
+            self.keyboard.as_fd(),
+            self.interrupts.as_fd(),
+            self.resizes.as_fd(),
+        ];
         let ready = wait_for_any(&[&own, sources].concat(), deadline)?;
         self.resizes.clear();
-        if ready[0] || self.is_gone() {
+        if ready[0] || ready[2] || self.is_gone() {
             return Ok(vec![Input::Quit]);
         }
         let mut inputs = Vec::new();
@@ -153,8 +161,8 @@ impl Console {
     pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
         leave();
         let result = borrower();
-        // A Ctrl-C there was not for us. A closed terminal is still noticed.
-        self.stops.clear();
+        // A Ctrl-C there was not for us.
+        self.interrupts.clear();
         enter().and_then(|()| self.forget()).map(|()| result)
     }
 }

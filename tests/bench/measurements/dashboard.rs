@@ -25,7 +25,7 @@ pub fn run() -> Result<Vec<Row>> {
     let step = |index| {
         let pressed = Instant::now();
         window.press("j")?;
-        window.await_text(&format!(" {}/{CROWD} ", index + 2))?;
+        window.await_text(&format!(" {}/{CROWD}", index + 2))?;
         Ok(milliseconds(pressed.elapsed()))
     };
     let keys = (0..SAMPLES).map(step).collect::<Result<_>>()?;

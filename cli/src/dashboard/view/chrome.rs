@@ -26,9 +26,10 @@ pub fn title(frame: &mut Frame, area: Rect, facts: &Facts) {
     let mut extras: Vec<_> = facts.status.into_iter().flat_map(totals).collect();
     extras.insert(0, one_line(&facts.id.root.to_string_lossy()));
     extras.push(facts.now.strftime("%H:%M ").to_string());
-    let right = (0..extras.len()).map(|dropped| Line::from(extras[dropped..].join(" · ")));
+    let right =
+        (0..extras.len()).map(|dropped| Span::styled(extras[dropped..].join(" · "), theme::QUIET));
     if let Some(right) = right.into_iter().find(|line| line.width() <= room) {
-        frame.render_widget(right.style(theme::QUIET).right_aligned(), area);
+        frame.render_widget(right.into_right_aligned_line(), area);
     }
     frame.render_widget(left, area);
 }
@@ -38,7 +39,7 @@ pub fn banner(facts: &Facts, width: u16) -> Vec<Line<'static>> {
     let amber = Style::new().fg(theme::AMBER).bold();
     let (text, style) = match (facts.link, facts.status.and_then(|it| it.pause_reason.as_ref())) {
         (Link::Up, None) => return Vec::new(),
-        (Link::Up, Some(reason)) => (format!("Paused: {reason}. Press p to resume."), amber),
+        (Link::Up, Some(reason)) => (format!("On hold: {reason}. Press p to resume."), amber),
         (Link::Connecting, _) => ("Connecting…".into(), theme::QUIET),
         (Link::Down | Link::NeverUp, _) => {
             ("The team is down. `nbs-team up` starts it.".into(), amber)

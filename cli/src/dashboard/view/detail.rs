@@ -61,7 +61,7 @@ pub fn draw(frame: &mut Frame, area: Rect, output: &mut Output, agent: &AgentSta
     let excess = text.width().saturating_sub(screen.width.into());
     let pan = output.pan(excess);
     let mode = match (output.is_following(), output.rows().len()) {
-        (true, _) => Span::styled(" live ", theme::GREEN),
+        (true, _) => Span::styled(" following ", theme::GREEN),
         (false, count) => {
             Span::styled(format!(" held · line {}/{count} ", window.end), theme::AMBER)
         }

@@ -64,6 +64,7 @@ fn is_routine(event: &Event) -> bool {
     match event {
         Event::State { state, .. } => state.is_healthy() || *state == State::Starting,
         Event::Used { .. }
+        | Event::Message { .. }
         | Event::Worked { .. }
         | Event::Notified { .. }
         | Event::Delivered { .. }

@@ -17,6 +17,7 @@ use nbs_store::chat::Message;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use ratatui::style::Color;
 use ratatui::text::{Line, Text};
 use ratatui::widgets::{Block, Borders, Padding};
 
@@ -65,9 +66,9 @@ pub fn draw(frame: &mut Frame, model: &mut Model, facts: &Facts) {
     chrome::footer(frame, footer, model, facts);
 }
 
-fn overview(frame: &mut Frame, area: Rect, model: &mut Model, facts: &Facts) {
+fn overview(frame: &mut Frame, across: Rect, model: &mut Model, facts: &Facts) {
     let tabs = rule(chrome::tabs(model)).title(chrome::position(model, facts).right_aligned());
-    let area = under(frame, area, tabs);
+    let area = under(frame, across, tabs);
     let Some(status) = facts.status.filter(|_| model.tab != Tab::Events) else {
         return events::draw(frame, area, &mut model.events, &model.filter, facts);
     };
@@ -79,6 +80,8 @@ fn overview(frame: &mut Frame, area: Rect, model: &mut Model, facts: &Facts) {
     };
     let [list, card, recent] =
         Layout::vertical([Fill(1), Length(card_rows), Length(event_rows)]).areas(area);
+    let [card, recent] =
+        [card, recent].map(|part| Rect { x: across.x, width: across.width, ..part });
     roster::draw(frame, list, model, status, facts);
     if let Some(agent) = model.agent(status) {
         detail::card(frame, card, agent, status, facts);
@@ -90,7 +93,7 @@ fn overview(frame: &mut Frame, area: Rect, model: &mut Model, facts: &Facts) {
 /// A line across with a title on it, and margins below.
 fn rule(title: Line<'_>) -> Block<'_> {
     let block = Block::new().borders(Borders::TOP).border_style(theme::QUIET);
-    block.title_style(ratatui::style::Color::Reset).title(title).padding(Padding::horizontal(1))
+    block.title_style(Color::Reset).title(title).padding(Padding::horizontal(1))
 }
 
 /// Draws the block, if that leaves any room, and returns the room.

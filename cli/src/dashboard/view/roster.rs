@@ -17,8 +17,9 @@ use crate::tui::theme;
 const FAR_BEHIND: u64 = 10;
 const WIDEST_NAME: u16 = 24;
 const NARROWEST_ACTIVITY: u16 = 12;
-/// From this width on, columns have more room between them.
-const WIDE: u16 = 100;
+const GAP: u16 = 2;
+/// From this width on, tasks have a column of their own.
+const WIDE: u16 = 120;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -74,8 +75,7 @@ fn table(
     status: &TeamStatus,
     facts: &Facts,
 ) {
-    let gap = if area.width < WIDE { 1 } else { 2 };
-    let columns = layout(area.width, gap, status);
+    let columns = layout(area.width, status);
     let has_tasks = columns.iter().any(|(column, _)| *column == Column::Task);
     let rows = agents.iter().map(|agent| {
         Row::new(columns.iter().map(|&(column, width)| {
@@ -84,7 +84,7 @@ fn table(
         }))
     });
     let widths = columns.iter().map(|(_, width)| Constraint::Length(*width));
-    let mut table = Table::new(rows, widths).column_spacing(gap);
+    let mut table = Table::new(rows, widths).column_spacing(GAP);
     if area.height > 1 {
         let headings =
             columns.iter().map(|(it, _)| Line::from(it.heading()).alignment(it.alignment()));
@@ -94,19 +94,19 @@ fn table(
 }
 
 /// The columns that fit, with their widths. The card has what is left out.
-fn layout(width: u16, gap: u16, status: &TeamStatus) -> Vec<(Column, u16)> {
+fn layout(width: u16, status: &TeamStatus) -> Vec<(Column, u16)> {
     use Column::*;
     let longest = status.agents.iter().map(|agent| agent.name.len()).max().unwrap_or(0);
     let name = longest.clamp(Agent.heading().len(), WIDEST_NAME.into()) as u16;
     let mut columns = vec![(Agent, name.min(width / 2)), (Status, 10)];
-    let used = |columns: &[(Column, u16)]| columns.iter().map(|it| it.1 + gap).sum::<u16>();
+    let used = |columns: &[(Column, u16)]| columns.iter().map(|it| it.1 + GAP).sum::<u16>();
     let task = if status.tasks.held.is_empty() || width < WIDE { 0 } else { width / 5 };
     for column in
         [(Cursor, 9), (Sidecar, 7), (LastPost, 9), (Restarts, 8), (Tokens, 6), (Task, task)]
     {
         let is_blank = column.1 == 0
             || (column.0 == Tokens && status.agents.iter().all(|agent| !counts_tokens(agent)));
-        if !is_blank && used(&columns) + column.1 + gap + NARROWEST_ACTIVITY <= width {
+        if !is_blank && used(&columns) + column.1 + GAP + NARROWEST_ACTIVITY <= width {
             columns.push(column);
         }
     }

@@ -105,7 +105,7 @@ fn layout(width: u16, status: &TeamStatus) -> Vec<(Column, u16)> {
         [(Cursor, 9), (Sidecar, 7), (LastPost, 9), (Restarts, 8), (Tokens, 6), (Task, task)]
     {
         let is_blank = column.1 == 0
-            || (column.0 == Tokens && status.agents.iter().all(|agent| !counts_tokens(agent)));
+            || (column.0 == Tokens && status.agents.iter().all(|agent| !is_assistant(agent)));
         if !is_blank && used(&columns) + column.1 + GAP + NARROWEST_ACTIVITY <= width {
             columns.push(column);
         }
@@ -155,21 +155,14 @@ impl Column {
                 state if state.is_healthy() => quiet("ok"),
                 _ => Span::styled("missing", theme::TROUBLE),
             }),
-            Self::Cursor => Some(match agent.unread {
-                0 => quiet("ok"),
-                count @ ..=FAR_BEHIND => Span::styled(format!("{count} behind"), amber),
-                count @ ..100 => Span::styled(format!("{count} behind"), theme::TROUBLE),
-                count => Span::styled(format!("-{}", abbreviated(count)), theme::TROUBLE),
-            }),
+            Self::Cursor => Some(cursor(agent, facts)),
             Self::LastPost => (facts.last_posts.get(&agent.name))
                 .and_then(|post| Some(words::age(post.time?, facts).into())),
             Self::Restarts => Some(match agent.restarts {
                 0 => quiet("0"),
                 count => Span::styled(count.to_string(), amber),
             }),
-            Self::Tokens => {
-                counts_tokens(agent).then(|| abbreviated(agent.tokens.charged()).into())
-            }
+            Self::Tokens => is_assistant(agent).then(|| abbreviated(agent.tokens.charged()).into()),
             Self::Task => words::tasks(agent, status).map(Span::from),
             Self::Activity => (agent.reason.as_ref())
                 .map(|reason| Span::styled(one_line(reason), words::state_style(agent)))
@@ -180,7 +173,22 @@ impl Column {
     }
 }
 
-fn counts_tokens(agent: &AgentStatus) -> bool {
+fn cursor(agent: &AgentStatus, facts: &Facts) -> Span<'static> {
+    // A server or a watcher takes no part in the chat, and being behind is no fault in it.
+    let takes_part = is_assistant(agent) || facts.last_posts.contains_key(&agent.name);
+    let text = match agent.unread {
+        0 => "ok".into(),
+        count @ ..100 => format!("{count} behind"),
+        count => format!("-{}", abbreviated(count)),
+    };
+    match agent.unread {
+        1..=FAR_BEHIND if takes_part => Span::styled(text, theme::AMBER),
+        1.. if takes_part => Span::styled(text, theme::TROUBLE),
+        _ => Span::styled(text, theme::QUIET),
+    }
+}
+
+fn is_assistant(agent: &AgentStatus) -> bool {
     agent.backend != "command"
 }
 

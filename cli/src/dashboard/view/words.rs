@@ -9,6 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::Facts;
+use crate::markdown::as_drawn;
 use crate::tui::text::one_line;
 use crate::tui::theme;
 
@@ -53,12 +54,12 @@ pub fn age(time: Timestamp, facts: &Facts) -> String {
     }
 }
 
-/// With an ellipsis in place of what does not fit.
+/// With an ellipsis in place of what does not fit, and right-to-left text in its order.
 pub fn cut(text: &str, width: usize) -> String {
     match (text.width() <= width, width) {
-        (true, _) => text.into(),
+        (true, _) => as_drawn(text),
         (false, 0) => String::new(),
-        (false, _) => format!("{}…", &text[..fitting(text, width - 1)]),
+        (false, _) => as_drawn(&format!("{}…", &text[..fitting(text, width - 1)])),
     }
 }
 

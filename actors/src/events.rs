@@ -29,6 +29,9 @@ pub enum Event {
     Down,
     Paused,
     Resumed,
+    AutoRestart {
+        on: bool,
+    },
     /// A new runtime has taken the team over.
     Recovered {
         runtime_pid: u32,
@@ -187,6 +190,9 @@ impl fmt::Display for Event {
             Self::Up => write!(f, "the team is up"),
             Self::Down => write!(f, "the team is down"),
             Self::Paused => write!(f, "the team was paused"),
+            Self::AutoRestart { on } => {
+                write!(f, "automatic restarts were turned {}", if *on { "on" } else { "off" })
+            }
             Self::Resumed => write!(f, "the team was resumed"),
             Self::Recovered { runtime_pid } => {
                 write!(f, "runtime {runtime_pid} took the team over")

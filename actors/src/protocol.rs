@@ -104,6 +104,10 @@ pub enum TeamRequest {
     },
     /// Reaps those that have posted or timed out. Answered by `Oracles`.
     ReapOracles,
+    /// Turns automatic restarts on or off, until it is asked again.
+    AutoRestart(bool),
+    /// Ends a pause, unless the team's budget is used up. Unlike `Resume`, it grants nothing.
+    Unpause,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -16,6 +16,9 @@ pub struct TeamStatus {
     pub operator: String,
     pub paused: bool,
     pub pause_reason: Option<String>,
+    /// Automatic restarts are turned off.
+    #[serde(default)]
+    pub manual_restarts: bool,
     pub runtime_pid: u32,
     pub agents: Vec<AgentStatus>,
     pub orphans: Vec<Orphan>,

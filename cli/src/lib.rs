@@ -6,6 +6,7 @@
 mod bootstrap;
 mod bus;
 mod chat;
+mod chat_terminal;
 mod claim;
 mod client;
 mod consent;

@@ -54,6 +54,7 @@ const TOOLS: &[Tool] = &[
     tool::<team::Command>("nbs-team"),
     tool::<crate::dashboard::Command>("nbs-dashboard"),
     tool::<crate::chat::Command>("nbs-chat"),
+    tool::<crate::chat_terminal::Command>("nbs-chat-terminal"),
     tool::<crate::bootstrap::Command>("nbs-chat-init"),
     tool::<crate::chat::Edit>("nbs-chat-edit"),
     tool::<crate::chat::Repair>("nbs-chat-repair"),

@@ -12,6 +12,7 @@ mod bootstrap;
 mod bus;
 mod chaos;
 mod chat;
+mod chat_terminal;
 mod commands;
 mod dashboard;
 #[cfg(debug_assertions)]

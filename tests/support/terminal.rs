@@ -87,6 +87,21 @@ impl Terminal {
         !tcgetattr(self.master()).unwrap().local_modes.contains(LocalModes::ICANON)
     }
 
+    /// Returns what the program writes from here on, once that has this control sequence.
+    #[track_caller]
+    pub fn wait_for_sequence(&mut self, sequence: &str) -> String {
+        let (deadline, mut written) = (Instant::now() + PATIENCE, Vec::new());
+        while !written.ends_with(sequence.as_bytes()) {
+            let [is_ready] = wait_readable([Some(self.master().as_fd())], Some(deadline)).unwrap();
+            let mut byte = [0];
+            let is_read = is_ready && self.master().read_exact(&mut byte).is_ok();
+            assert!(is_read, "no {sequence:?} in {:?}", String::from_utf8_lossy(&written));
+            written.extend(byte);
+        }
+        self.screen.replay(&written);
+        String::from_utf8_lossy(&written).into()
+    }
+
     /// As when its window is closed.
     pub fn close(&mut self) {
         self.master = None;

@@ -233,6 +233,7 @@ impl Link {
                 agent.afar.lifts,
             ),
             aim,
+            manual_restarts: self.commons.record.read(|record| record.manual_restarts),
             paused: self.commons.record.read(|record| record.paused)
                 || self.commons.is_over_budget(),
         }

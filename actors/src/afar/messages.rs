@@ -71,6 +71,8 @@ pub struct Orders {
     pub spec: TeamSpec,
     pub aim: Aim,
     pub paused: bool,
+    #[serde(default)]
+    pub manual_restarts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

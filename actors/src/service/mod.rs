@@ -90,6 +90,8 @@ impl Service {
                     TeamRequest::Restart { digest } => teams.get(&team)?.restart(digest).await?,
                     TeamRequest::Pause => teams.get(&team)?.set_paused(true).await?,
                     TeamRequest::Resume(by) => resume(&*teams.get(&team)?, by).await?,
+                    TeamRequest::Unpause => unpause(&*teams.get(&team)?).await?,
+                    TeamRequest::AutoRestart(on) => teams.get(&team)?.set_auto_restart(on).await?,
                     TeamRequest::Down => teams.down(&team, Manner::Graceful).await?,
                     TeamRequest::Kill => teams.down(&team, Manner::AtOnce).await?,
                 }
@@ -203,6 +205,13 @@ async fn resume(commons: &Commons, by: Author) -> Result<(), Refusal> {
             ));
         }
         Author::Agent { .. } => {}
+    }
+    unpause(commons).await
+}
+
+async fn unpause(commons: &Commons) -> Result<(), Refusal> {
+    if commons.is_over_budget() {
+        return Err(Refusal::Failed(format!("{}, and stays paused", Hold::TeamBudget)));
     }
     let _ = std::fs::remove_file(commons.id.pause_file());
     commons.set_paused(false).await

@@ -20,7 +20,7 @@ impl Teams {
         orders: Orders,
         environment: Environment,
     ) -> Result<(), Refusal> {
-        let Orders { spec, aim, paused } = orders;
+        let Orders { spec, aim, paused, manual_restarts } = orders;
         let wanted =
             spec.outpost.clone().ok_or_else(|| anyhow!("these are no outpost's orders"))?;
         let known = self.known_outpost(&id, &wanted)?;
@@ -49,6 +49,7 @@ impl Teams {
         if known.is_some_and(|known| known.lifts < wanted.lifts) {
             commons.lift_holds();
         }
+        commons.set_auto_restart(!manual_restarts).await?;
         commons.set_paused(paused).await
     }
 

@@ -78,13 +78,32 @@ impl Commons {
         self.visit(|team, _| team.quiet_since = crate::clock::now()).await?;
         let was = self.record.edit(|record| std::mem::replace(&mut record.paused, paused));
         self.save_or_undo(|record| record.paused = was).await?;
-        let cue = if paused { Cue::HoldRestarts } else { Cue::ReleaseRestarts };
-        self.visit(move |team, ctx| team.step(&[cue], ctx)).await?;
-        self.members().iter().for_each(|member| member.reconsider());
+        self.review_restarts().await?;
         self.steward.tell(Review);
         if paused != was {
             self.journal.record(if paused { Event::Paused } else { Event::Resumed });
         }
+        Ok(())
+    }
+
+    pub async fn set_auto_restart(&self, on: bool) -> Result<(), Refusal> {
+        let was_off = self.record.edit(|it| std::mem::replace(&mut it.manual_restarts, !on));
+        if was_off == on {
+            self.save_or_undo(|record| record.manual_restarts = was_off).await?;
+            self.review_restarts().await?;
+            self.journal.record(Event::AutoRestart { on });
+        }
+        Ok(())
+    }
+
+    /// Has the tree and the members follow a change in what holds restarts.
+    async fn review_restarts(&self) -> Result<(), Refusal> {
+        self.visit(|team, ctx| {
+            let is_held = team.commons.record.read(TeamRecord::holds_restarts);
+            team.step(&[if is_held { Cue::HoldRestarts } else { Cue::ReleaseRestarts }], ctx)
+        })
+        .await?;
+        self.members().iter().for_each(|member| member.reconsider());
         Ok(())
     }
 

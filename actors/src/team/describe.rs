@@ -32,6 +32,7 @@ impl Team {
             operator: self.spec.operator.clone(),
             paused: pause.is_some(),
             pause_reason: pause.map(|hold| hold.to_string()),
+            manual_restarts: self.commons.record.read(|record| record.manual_restarts),
             runtime_pid: std::process::id(),
             agents: rows().map(|row| self.agent_status(row)).collect(),
             orphans: rows().flat_map(orphans_of).collect(),
@@ -214,6 +215,7 @@ impl Team {
         let has_environment = || self.commons.environment.lock().is_some();
         let time = |at| shape::wall_time(at).strftime("%H:%M:%SZ");
         let is_paused = || self.commons.record.read(|record| record.paused);
+        let is_manual = || self.commons.record.read(|record| record.manual_restarts);
         let (state, reason) = match (&view.stage, phase, goal) {
             (Stage::Lingering(survivors), ..) => (
                 State::Blocked,
@@ -251,6 +253,13 @@ impl Team {
             (Stage::NoEnvironment | Stage::Absent, ..) if !has_environment() => {
                 (State::Stopped, "no copy of its environment is left; run `nbs-team up`".into())
             }
+            (_, _, Goal::Held(_) | Goal::Restart { .. }) if is_manual() => (
+                State::Waiting,
+                format!(
+                    "{}, and automatic restarts are off; `nbs-team start {name}` starts it",
+                    last_exit()
+                ),
+            ),
             (_, _, Goal::Held(_) | Goal::Restart { .. }) if is_paused() => {
                 (State::Waiting, format!("{}; it restarts after `nbs-team resume`", last_exit()))
             }

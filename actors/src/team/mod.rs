@@ -136,7 +136,7 @@ impl Team {
             member.reconsider();
         }
         self.commons.record.read(|record| {
-            cues.extend(record.paused.then_some(Cue::HoldRestarts));
+            cues.extend(record.holds_restarts().then_some(Cue::HoldRestarts));
             cues.extend(record.closing.then_some(Cue::StopAll));
         });
         self.step(&cues, ctx);

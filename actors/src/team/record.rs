@@ -37,6 +37,8 @@ pub struct Applied {
 #[serde(default)]
 pub struct TeamRecord {
     pub paused: bool,
+    /// Automatic restarts are turned off.
+    pub manual_restarts: bool,
     /// A `down` has begun. A runtime that finds this finishes it.
     pub closing: bool,
     /// A digest of the goal that was posted.
@@ -46,6 +48,12 @@ pub struct TeamRecord {
     pub lull: Lull,
     pub oracles: BTreeMap<String, OracleRecord>,
     pub agents: BTreeMap<String, AgentRecord>,
+}
+
+impl TeamRecord {
+    pub fn holds_restarts(&self) -> bool {
+        self.paused || self.manual_restarts
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

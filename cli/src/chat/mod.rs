@@ -23,7 +23,7 @@ use crate::tools::Run;
 pub use post::post;
 use print::Format;
 pub use read::print_unread;
-pub use revise::{Edit, Repair};
+pub use revise::{Edit, Repair, run_editor};
 
 /// The exit code for a chat that is missing, or for `create`, already there.
 const WRONG_FILE: u8 = 2;
@@ -107,7 +107,7 @@ fn participants(chat: &Chat, format: Format) -> Result<(), Failure> {
     Ok(print::lines(chat.participants().map_err(failure)?.into_iter().map(describe))?)
 }
 
-fn failure(error: Error) -> Failure {
+pub fn failure(error: Error) -> Failure {
     match error {
         Error::NotFound(_) | Error::Exists(_) | Error::NoDirectory(_) => {
             Failure::new(WRONG_FILE, error)

@@ -116,7 +116,7 @@ impl Run for Repair {
 }
 
 /// Returns what the editor left in the file.
-fn run_editor(path: &Path) -> anyhow::Result<Vec<u8>> {
+pub fn run_editor(path: &Path) -> anyhow::Result<Vec<u8>> {
     let editor = env::var("EDITOR").ok().filter(|editor| !editor.trim().is_empty());
     let editor = editor.as_deref().unwrap_or("vi");
     // The variable holds shell words, as in `code --wait`. An absolute path is never an option.

@@ -15,6 +15,7 @@ nbs-team start generalist
 nbs-team dismiss reviewer
 nbs-team restart --no-digest
 nbs-team oracle pythia
+nbs-team auto-restart off
 nbs-team pause
 nbs-team resume
 nbs-team explain generalist

@@ -18,8 +18,8 @@ pub(super) const MAIN: &[(&str, &str)] = &[
 ];
 
 pub(super) const GROUPS: &[(&str, &str)] = &[
-    ("Messages", "chat bus mail chat-edit chat-repair scribe-log scribe-query"),
-    ("Work", "task claim workers hub spawn-worker digest-spawn oracle-reaper"),
+    ("Messages", "chat bus chat-edit chat-repair scribe-log scribe-query"),
+    ("Work", "task claim workers hub spawn-worker digest-spawn"),
     ("Terminals", "ts local-run local-session ts-grep ts-query ts-render"),
     (
         "Other machines",
@@ -30,7 +30,7 @@ pub(super) const GROUPS: &[(&str, &str)] = &[
     (
         "For scripts",
         "chat-init chat-session-end chat-resume team-check team-status team-kill kick-agent \
-         claude sidecar sidecar-restart mcp",
+         claude sidecar sidecar-restart oracle-reaper mail mcp",
     ),
     ("Installation", "setup upgrade completions man schema ts-sysctl ts-helper"),
 ];

@@ -78,6 +78,11 @@ enum Action {
     Pause,
     /// End a pause, grant used-up token budgets again, and release the brake
     Resume,
+    /// Turn automatic restarts on or off; the choice outlasts `down`
+    AutoRestart {
+        #[arg(value_parser = ["on", "off"])]
+        setting: String,
+    },
     /// Show the evidence for an agent's state, and why its mail is held
     Explain {
         agent: String,
@@ -123,7 +128,10 @@ impl Run for Command {
             }
             Action::Restart { no_digest } => {
                 let team = selector.find()?;
-                let digest = if no_digest { None } else { workers::digest_for_restart(&team)? };
+                let tell =
+                    || _ = writeln!(io::stderr(), "A worker is writing a digest of the chat...");
+                let digest =
+                    if no_digest { None } else { workers::digest_for_restart(&team, tell)? };
                 order(&team, TeamRequest::Restart { digest }, "has begun new conversations")
             }
             Action::Oracle { name } => {
@@ -144,6 +152,11 @@ impl Run for Command {
                 let team = selector.find()?;
                 order(&team, TeamRequest::Resume(author(&team.home)), "is running")
             }
+            Action::AutoRestart { setting } => order(
+                &selector.find()?,
+                TeamRequest::AutoRestart(setting == "on"),
+                &format!("has automatic restarts {setting}"),
+            ),
             Action::Explain { agent, json } => oversight::explain(&selector.find()?, &agent, json),
             Action::Approve { agent } => {
                 oversight::answer(&selector.find()?, &agent, Verdict::Approve)

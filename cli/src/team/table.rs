@@ -84,7 +84,11 @@ fn title(status: &TeamStatus, palette: Palette) -> String {
         .as_ref()
         .map(|reason| format!(": {reason}, until `nbs-team resume`"))
         .unwrap_or_default();
-    format!("Team {} in {root}{pause}", palette.bold(&status.team))
+    let restarts = match status.manual_restarts {
+        true => "\nAutomatic restarts are off, until `nbs-team auto-restart on`",
+        false => "",
+    };
+    format!("Team {} in {root}{pause}{restarts}", palette.bold(&status.team))
 }
 
 /// The project's tasks and claims, if it has any.

@@ -60,14 +60,21 @@ impl Up {
 
 /// As `up`, for a spec that is loaded already.
 pub fn apply(team: &Team, spec: TeamSpec) -> Result<(), Failure> {
-    match submit(team, spec)? {
-        (_, not_started) if not_started.is_empty() => Ok(()),
-        (status, not_started) => Err(start_failure(&status, &not_started).into()),
-    }
+    let (status, not_started) = submit(team, spec)?;
+    ensure_started(&status, &not_started)
 }
 
-/// Prints the team as it then is. Returns that, and the agents that did not start.
-fn submit(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Vec<String>), Failure> {
+/// As [`apply`], but prints nothing.
+pub fn quietly(team: &Team, spec: TeamSpec) -> Result<(), Failure> {
+    let (status, _, not_started) = request(team, spec)?;
+    ensure_started(&status, &not_started)
+}
+
+fn ensure_started(status: &TeamStatus, not_started: &[String]) -> Result<(), Failure> {
+    if not_started.is_empty() { Ok(()) } else { Err(start_failure(status, not_started).into()) }
+}
+
+fn request(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Changes, Vec<String>), Failure> {
     let environment = Environment::of_this_process();
     let request = Request::Up {
         team: team.id.clone(),
@@ -78,6 +85,12 @@ fn submit(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Vec<String>), Fail
     let Response::Up { status, changes, not_started } = client::ask(&team.home, &request)? else {
         return Err(anyhow!("the runtime did not answer with the team").into());
     };
+    Ok((*status, changes, not_started))
+}
+
+/// Prints the team as it then is. Returns that, and the agents that did not start.
+fn submit(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Vec<String>), Failure> {
+    let (status, changes, not_started) = request(team, spec)?;
     write!(io::stdout(), "{}{}", describe(&changes), table::table(&status))?;
     crate::upgrade::note_mismatch(&status)?;
     let others = team
@@ -91,7 +104,7 @@ fn submit(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Vec<String>), Fail
             "\nTeam {name} is up in this project too; `nbs-team down --team {name}` stops it."
         )?;
     }
-    Ok((*status, not_started))
+    Ok((status, not_started))
 }
 
 pub fn check_root(root: &Path) -> anyhow::Result<()> {
@@ -194,7 +207,8 @@ fn next_steps(team: &Team, status: &TeamStatus) -> String {
     let (nbs, operator) = (how_to_call_us(), &status.operator);
     let first = status.agents.first().map_or("team", |agent| &agent.name);
     format!(
-        "Next:\n  {nbs} chat send {chat} {operator} \"@{first} hello\"\n  {nbs} chat read {chat}\n  \
+        "Next:\n  {nbs} chat-terminal {chat} {operator}\n  \
+         {nbs} chat send {chat} {operator} \"@{first} hello\"\n  {nbs} chat read {chat}\n  \
          {nbs} team status{root}\n  {nbs} team attach {first}{root}\n  {nbs} team down{root}\n"
     )
 }

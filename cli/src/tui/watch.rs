@@ -53,9 +53,18 @@ enum News {
 impl TeamWatch {
     /// The team need not exist yet.
     pub fn start(team: &Team) -> io::Result<Self> {
+        Self::begin(team, true)
+    }
+
+    /// Never starts a runtime, even for a team that is up and has none.
+    pub fn passive(team: &Team) -> io::Result<Self> {
+        Self::begin(team, false)
+    }
+
+    fn begin(team: &Team, may_start: bool) -> io::Result<Self> {
         let (sender, news) = mailbox()?;
         let lookout = Lookout { team: team.clone(), changes: DirWatch::empty()?, sender };
-        thread::spawn(move || lookout.run());
+        thread::spawn(move || lookout.run(may_start));
         let mut watch =
             Self { link: Link::Connecting, status: None, events: VecDeque::new(), news };
         wait_readable([Some(watch.as_fd())], Some(Instant::now() + FIRST_LOOK))?;
@@ -111,14 +120,14 @@ struct Lookout {
 
 impl Lookout {
     /// Until the watch is dropped.
-    fn run(self) -> io::Result<()> {
+    fn run(self, may_start: bool) -> io::Result<()> {
         let dir = self.team.dir();
         let mut reader = Reader::recent(&dir).unwrap_or_else(|_| Reader::new(&dir));
         let mut read = || iter::from_fn(|| reader.next_entry().ok()?).collect::<Vec<_>>();
         let (mut is_first, mut has_changed) = (true, false);
         loop {
             self.watch_directories();
-            let runtime = self.look(is_first);
+            let runtime = self.look(is_first && may_start);
             match read() {
                 entries if is_first => self.sender.send(News::History(entries)),
                 entries if entries.is_empty() => {}
@@ -157,9 +166,9 @@ impl Lookout {
     }
 
     /// Reports how the team is. Returns a descriptor that is readable once its runtime has ended.
-    fn look(&self, is_first: bool) -> Option<OwnedFd> {
+    fn look(&self, may_start: bool) -> Option<OwnedFd> {
         let dir = self.team.dir();
-        let link = match dir.is_up().then(|| self.ask(is_first)) {
+        let link = match dir.is_up().then(|| self.ask(may_start)) {
             Some(Ok(status)) => {
                 let pid = Pid::from_raw(status.runtime_pid.cast_signed());
                 self.sender.send(News::Status(Box::new(status)));
@@ -174,8 +183,8 @@ impl Lookout {
     }
 
     /// Only the first look may start a runtime, as any command does.
-    fn ask(&self, is_first: bool) -> Result<TeamStatus, String> {
-        if is_first {
+    fn ask(&self, may_start: bool) -> Result<TeamStatus, String> {
+        if may_start {
             return self.team.status().map_err(|failure| failure.message());
         }
         let ask = || {

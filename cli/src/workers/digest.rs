@@ -61,8 +61,8 @@ impl Run for DigestSpawn {
     }
 }
 
-/// `None` if the team has no conversations, or has said nothing.
-pub fn digest_for_restart(team: &Team) -> Result<Option<String>, Failure> {
+/// `None` if the team has no conversations, or has said nothing. `on_hire` comes before a long wait.
+pub fn digest_for_restart(team: &Team, on_hire: impl FnOnce()) -> Result<Option<String>, Failure> {
     team.ensure_up()?;
     let (chat, spec) = (team.id.chat(), team.dir().last_spec());
     if !spec
@@ -76,7 +76,7 @@ pub fn digest_for_restart(team: &Team) -> Result<Option<String>, Failure> {
         let lines: String = chat.since(0)?.iter().map(|message| format!("{message}\n")).collect();
         return Ok(Some(lines).filter(|lines| !lines.is_empty()));
     }
-    writeln!(io::stderr(), "A worker is writing a digest of the chat...")?;
+    on_hire();
     let path = make(team, Job::Digest { chat: chat.path().into(), is_posted: false }).map_err(
         |failure| {
             anyhow!(

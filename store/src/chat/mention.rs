@@ -29,6 +29,12 @@ impl Mention {
             .filter(|mention| seen.insert(mention.handle.clone()))
             .collect()
     }
+
+    /// Where each `@handle` is, repeats included.
+    pub fn places_in(text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+        memchr::memchr_iter(b'@', text)
+            .filter_map(|at| Some(at..at + 1 + parse(&text[..at], &text[at + 1..])?.handle.len()))
+    }
 }
 
 fn parse(before: &[u8], after: &[u8]) -> Option<Mention> {

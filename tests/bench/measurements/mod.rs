@@ -2,6 +2,7 @@
 
 mod bus;
 mod chat;
+mod chat_terminal;
 mod crash;
 mod dashboard;
 mod honest;
@@ -41,6 +42,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "idle", run: || at_each_size(idle::run) },
     Measurement { name: "memory", run: || at_each_size(memory::run) },
     Measurement { name: "honest", run: honest::run },
+    Measurement { name: "chat-terminal", run: chat_terminal::run },
     Measurement { name: "viewer", run: viewer::run },
     Measurement { name: "dashboard", run: dashboard::run },
 ];

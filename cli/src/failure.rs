@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use nbs_actors::spec::SpecError;
+use nbs_store::text::printable;
 
 use crate::style::Palette;
 
@@ -54,7 +55,7 @@ impl Failure {
             Some(faults) => {
                 writeln!(io::stderr(), "{}", faults.render(Palette::of(&io::stderr()).is_on))
             }
-            None => writeln!(io::stderr(), "error: {}", self.message()),
+            None => writeln!(io::stderr(), "error: {}", printable(self.message().as_bytes())),
         };
         self.code.into()
     }

@@ -38,6 +38,12 @@ fn items(count: usize) -> String {
 }
 
 #[test]
+fn an_error_spells_out_the_control_characters_of_a_name() {
+    let said = TestTeam::new().exits(&["nbs-md-viewer", "no\x1b[2J.md"], 1);
+    assert!(said.contains(r"cannot read no\x1b[2J.md"), "{said:?}");
+}
+
+#[test]
 fn a_pipe_gets_plain_text() {
     let text = "# Title\nOne *two*\nthree `four` [five](u) ~~six~~.\n\n\
         1. a\n   - b c d e f g h i j k l\n1. [x] m\n\n> n\n>\n> > o\n\n\
@@ -71,6 +77,7 @@ five (u) ~~six~~.
 ";
     assert_eq!(plain(text, 20), expected);
     assert_eq!(plain(format!("\u{feff}{}", text.replace('\n', "\r\n")), 20), expected);
+    assert_eq!(plain(text.replace('\n', "\r"), 20), expected);
     assert_eq!(plain("", 20), "");
 }
 

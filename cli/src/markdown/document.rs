@@ -1,5 +1,6 @@
 //! A document of any size, as parts that are found and laid out only when they are needed.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ const LONGEST_HEAD: usize = 4 << 10;
 const DEFINITIONS: usize = 256 << 10;
 
 pub struct Document<'a> {
-    text: &'a str,
+    text: Cow<'a, str>,
     links: Links,
     /// Those found so far: at least one.
     parts: Vec<Part>,
@@ -44,7 +45,12 @@ pub(super) struct Links(HashMap<String, String>);
 impl<'a> Document<'a> {
     pub fn new(text: &'a str) -> Self {
         let text = text.trim_start_matches('\u{feff}');
-        let links = if text.len() > PART { Links::defined_in(text) } else { Links::default() };
+        // CommonMark lets a CR end a line, but the parser does not in a fence or a table.
+        let text: Cow<str> = match text.contains('\r') {
+            true => text.replace("\r\n", "\n").replace('\r', "\n").into(),
+            false => text.into(),
+        };
+        let links = if text.len() > PART { Links::defined_in(&text) } else { Links::default() };
         let mut document = Self { text, links, parts: Vec::new(), seam: Seam::BetweenBlocks };
         document.find_part(0);
         document

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use nbs_runtime::site::create_private_dir;
 
-const LIBRARY_NAME: &str = "nbs-launch-agent";
+pub const LIBRARY_NAME: &str = "nbs-launch-agent";
 const LIBRARY: &str = include_str!("nbs-launch-agent.sh");
 /// The files that `cargo install` makes.
 const PROGRAM_NAMES: [&str; 2] = ["nbs", "nbs-team"];
@@ -31,9 +31,13 @@ pub fn fill<'a>(
         (make(&new).and_then(|()| fs::rename(&new, &path)))
             .with_context(|| format!("cannot write {}", path.display()))
     };
-    let is_program = |path: &Path| fs::canonicalize(path).is_ok_and(|target| target == program);
     for link in names.chain(["nbs"]).map(|name| dir.join(name)) {
-        if !fs::read_link(&link).map_or_else(|_| is_program(&link), |target| target == program) {
+        // The program may be installed in this very directory.
+        let is_right = match fs::read_link(&link) {
+            Ok(target) => target == program,
+            Err(_) => is_installed_with(program, &link),
+        };
+        if !is_right {
             put(link, &|new| symlink(program, new))?;
         }
     }
@@ -55,6 +59,13 @@ pub fn is_ours(path: &Path) -> bool {
     }
 }
 
-pub fn is_program_name(path: &Path) -> bool {
+/// Whether `path` leads to `program`, or to the twin that `cargo install` puts beside it.
+pub fn is_installed_with(program: &Path, path: &Path) -> bool {
+    fs::canonicalize(path).is_ok_and(|file| {
+        file == program || (file.parent() == program.parent() && is_program_name(&file))
+    })
+}
+
+fn is_program_name(path: &Path) -> bool {
     PROGRAM_NAMES.iter().any(|name| path.ends_with(name))
 }

@@ -4,6 +4,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -36,6 +37,19 @@ impl Progress {
             });
         }
         Ok(())
+    }
+
+    /// Waits for work that has nothing to poll.
+    pub fn during<T: Send>(mut self, work: impl FnOnce() -> T + Send) -> io::Result<T> {
+        let (done, busy) = io::pipe()?;
+        thread::scope(|scope| {
+            let worker = scope.spawn(move || {
+                let _busy = busy;
+                work()
+            });
+            self.wait(done)?;
+            Ok(worker.join().expect("it does not panic"))
+        })
     }
 }
 

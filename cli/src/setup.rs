@@ -14,6 +14,7 @@ use nbs_runtime::site::create_private_dir;
 use crate::doctor::shadowed;
 use crate::failure::Outcome;
 use crate::tools::{self, Run};
+use crate::upgrade::is_this_installation;
 
 /// Link every tool's name into $NBS_HOME/bin
 #[derive(Parser)]
@@ -72,15 +73,24 @@ impl Run for Command {
     }
 }
 
-fn is_foreign_link(bin: &Path) -> bool {
-    let mut tools = tools::names().map(|name| bin.join(name));
-    bin.is_symlink()
-        && tools.any(|tool| tool.symlink_metadata().is_ok() && !toolbox::is_ours(&tool))
+/// Every path that a setup fills.
+pub fn places(bin: &Path) -> impl Iterator<Item = PathBuf> {
+    tools::names().chain(["nbs"]).map(|name| bin.join(name))
+}
+
+/// Whether another program has this place.
+pub fn is_foreign(path: &Path) -> bool {
+    path.symlink_metadata().is_ok() && !toolbox::is_ours(path) && !is_this_installation(path)
+}
+
+pub fn is_foreign_link(bin: &Path) -> bool {
+    bin.is_symlink() && places(bin).any(|path| is_foreign(&path))
 }
 
 fn undo(bin: &Path, backups: &Backups) -> Outcome {
     let (mut removed, mut out) = (0, io::stdout());
-    for path in entries(bin).filter(|path| toolbox::is_ours(path)) {
+    let made = places(bin).chain([bin.join(toolbox::LIBRARY_NAME)]);
+    for path in made.filter(|path| toolbox::is_ours(path)) {
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         removed += 1;
     }

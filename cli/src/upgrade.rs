@@ -1,12 +1,11 @@
 //! `nbs upgrade`: moving what runs to the program that is installed now.
 
+use std::env;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fs};
 
 use anyhow::{Context, anyhow};
 use clap::Parser;
@@ -21,6 +20,7 @@ use nbs_runtime::site::Site;
 
 use crate::client::{self, Team, is_supervised};
 use crate::failure::{Failure, Outcome};
+use crate::setup::{is_foreign_link, places};
 use crate::tools::{self, Run};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -37,7 +37,8 @@ impl Run for Command {
     fn run(self) -> Outcome {
         let (home, mut out) = (Home::from_environment()?, io::stdout());
         // A new version may have new tools.
-        if toolbox::is_ours(&home.bin().join("nbs")) {
+        if places(&home.bin()).any(|path| toolbox::is_ours(&path)) && !is_foreign_link(&home.bin())
+        {
             toolbox::fill(&home.bin(), &env::current_exe()?, tools::names(), toolbox::is_ours)?;
         }
         let Some(_kept_up) = replace_runtime(&home)? else {
@@ -97,12 +98,8 @@ pub fn take_over(site: &Site) -> anyhow::Result<Call<Control>> {
     Err(obstacle.context("cannot take the runtime over"))
 }
 
-/// `cargo install` puts `nbs` and `nbs-team` side by side.
 pub fn is_this_installation(program: &Path) -> bool {
-    let (Ok(program), Ok(own)) = (fs::canonicalize(program), env::current_exe()) else {
-        return false;
-    };
-    program == own || (program.parent() == own.parent() && toolbox::is_program_name(&program))
+    env::current_exe().is_ok_and(|own| toolbox::is_installed_with(&own, program))
 }
 
 /// Whether a process runs the very files that are installed. One that has been replaced has no name.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::scripts::*;
-use crate::support::{NBS, Process, TestTeam, finish};
+use crate::support::{NBS, Process, Terminal, TestTeam, finish};
 
 /// With a PATH that has no agent's CLI but those that the test puts in `<project>/bin`.
 fn patient() -> TestTeam {
@@ -136,6 +136,51 @@ fn what_outlived_its_holder_and_guardian_is_found_and_killed() {
     fs::remove_file(team.dir().path().join("up")).unwrap();
     assert_has(&team.ok(&["doctor", "--fix"]), &["fixed: kill them"]);
     stray.wait_for_exit();
+}
+
+#[test]
+fn fix_does_not_kill_the_shell_that_it_was_typed_in() {
+    let mut team = patient();
+    let marker = team.home.canonicalize().unwrap().join("sessions/gone#1");
+    team.environment.insert(nbs_runtime::holder::MARKER.into(), marker.into());
+    assert_has(&team.exits(&["doctor", "--fix"], 1), &["this command is one of them"]);
+}
+
+#[test]
+fn a_slow_cli_shows_progress() {
+    let team = patient();
+    stand_in(&team, "codex", "until [ -e go ]; do sleep 0.05; done; echo 99.0.0");
+    let mut terminal = Terminal::open(&team, NBS, &["doctor"]);
+    terminal.wait_for("for their versions");
+    team.write("go", "");
+    terminal.wait_for("codex is version 99.0.0");
+}
+
+#[test]
+fn a_dead_link_named_nbs_is_mended() {
+    let team = patient();
+    team.ok(&["setup"]);
+    let link = team.home.join("bin/nbs");
+    fs::remove_file(&link).unwrap();
+    symlink("/gone/nbs", &link).unwrap();
+    assert_has(&team.ok(&["doctor", "--fix"]), &["fixed: link them"]);
+    assert!(link.exists());
+}
+
+#[test]
+fn an_installation_in_the_home_is_not_in_its_own_way() {
+    let team = patient();
+    let [nbs, twin] =
+        ["bin/nbs", "bin/nbs-team"].map(|name| install(NBS.as_ref(), &team.home.join(name)));
+    let run = |args: &[&str]| {
+        let output = finish(team.program(nbs.to_str().unwrap()).args(args).spawn().unwrap());
+        assert!(output.status.success(), "{output:?}");
+    };
+    run(&["setup", "--replace"]);
+    fs::remove_file(team.home.join("bin/nbs-bus")).unwrap();
+    run(&["upgrade"]);
+    run(&["doctor"]);
+    assert!(twin.is_file() && !twin.is_symlink());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::{TestTeam, finish};
+use crate::support::{NBS, TestTeam, finish};
 
 #[test]
 fn every_name_runs_its_tool_and_a_second_setup_is_harmless() {
@@ -51,6 +51,17 @@ fn replace_keeps_what_was_there_and_undo_puts_it_back() {
     assert_eq!(fs::read_dir(&bin).unwrap().count(), 2);
     assert_eq!(fs::read(bin.join("nbs-chat")).unwrap(), b"newer");
     assert_eq!(fs::read(team.home.join("backup/1/bin/nbs-chat")).unwrap(), b"theirs");
+}
+
+#[test]
+fn undo_leaves_an_alias_that_the_user_made() {
+    let team = TestTeam::new();
+    team.ok(&["setup"]);
+    let bin = team.home.join("bin");
+    symlink(NBS, bin.join("n")).unwrap();
+    team.ok(&["setup", "--undo"]);
+    let left: Vec<_> = fs::read_dir(bin).unwrap().map(|it| it.unwrap().file_name()).collect();
+    assert_eq!(left, ["n"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The agents' CLIs: whether each is there, and its version.
 
+use std::io;
 use std::path::Path;
 use std::process::Command;
 use std::thread;
@@ -9,6 +10,7 @@ use nbs_actors::spec::TeamSpec;
 use nbs_runtime::errand;
 
 use super::Findings;
+use crate::progress::Progress;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -20,14 +22,17 @@ const CLIS: [(&str, &str, [u32; 3]); 3] = [
 ];
 
 /// A CLI's faults count only if the project's team uses it.
-pub fn check(spec: Option<&TeamSpec>, findings: &mut Findings) {
+pub fn check(spec: Option<&TeamSpec>, findings: &mut Findings) -> io::Result<()> {
     // Each takes up to a second to start.
-    let answers = thread::scope(|scope| {
-        let asked = CLIS.map(|(name, ..)| {
-            scope.spawn(move || which::which(name).ok().map(|path| version_of(&path)))
-        });
-        asked.map(|asking| asking.join().expect("it does not panic"))
-    });
+    let ask_all = || {
+        thread::scope(|scope| {
+            let asked = CLIS.map(|(name, ..)| {
+                scope.spawn(move || which::which(name).ok().map(|path| version_of(&path)))
+            });
+            asked.map(|asking| asking.join().expect("it does not panic"))
+        })
+    };
+    let answers = Progress::new("asking the agents' CLIs for their versions").during(ask_all)?;
     for ((name, package, tested), answer) in CLIS.into_iter().zip(answers) {
         let mut agents =
             spec.iter().flat_map(|spec| &spec.agents).filter(|agent| agent.process.host.is_none());
@@ -46,6 +51,7 @@ pub fn check(spec: Option<&TeamSpec>, findings: &mut Findings) {
             None => findings.note(&format!("{name} is not on the PATH\n{install}")),
         }
     }
+    Ok(())
 }
 
 fn version_of(program: &Path) -> Result<[u32; 3], String> {

@@ -8,6 +8,7 @@ use nbs_actors::toolbox;
 
 use super::Findings;
 use crate::failure::Failure;
+use crate::setup::{is_foreign, places};
 use crate::tools;
 use crate::upgrade::is_this_installation;
 
@@ -15,13 +16,11 @@ const MAX_NAMED: usize = 4;
 
 pub fn check(home: &Home, findings: &mut Findings) -> Result<(), Failure> {
     let (bin, program) = (home.bin(), env::current_exe()?);
-    let links = || tools::names().map(|name| bin.join(name));
-    let (ours, foreign): (Vec<_>, Vec<_>) = links()
-        .filter(|link| link.symlink_metadata().is_ok())
-        .partition(|link| toolbox::is_ours(link));
-    let stale = links().filter(|link| !foreign.contains(link) && !is_this_installation(link));
-    match (ours.is_empty(), &stale.collect::<Vec<_>>()[..]) {
-        (true, _) => findings.note("only `nbs` and `nbs-team` are commands of their own\nhelp: `nbs setup` adds the other names; agents have them anyway"),
+    let is_set_up = places(&bin).any(|path| toolbox::is_ours(&path));
+    let (foreign, others): (Vec<_>, Vec<_>) = places(&bin).partition(|path| is_foreign(path));
+    let stale = others.into_iter().filter(|link| !is_this_installation(link));
+    match (is_set_up, &stale.collect::<Vec<_>>()[..]) {
+        (false, _) => findings.note("only `nbs` and `nbs-team` are commands of their own\nhelp: `nbs setup` adds the other names; agents have them anyway"),
         (_, []) => findings.pass(&format!("the links in {} lead to this installation", bin.display())),
         (_, stale) => findings.mend(&format!("these are missing, or lead to another nbs: {}", some_of(stale)), "link them to this one", || {
             Ok(toolbox::fill(&bin, &program, tools::names(), toolbox::is_ours).map(drop)?)
@@ -32,7 +31,7 @@ pub fn check(home: &Home, findings: &mut Findings) -> Result<(), Failure> {
     }
     match shadowed(&bin) {
         Some(problem) => findings.fail(&problem),
-        None if !ours.is_empty() && which::which("nbs-chat").is_err() => {
+        None if is_set_up && which::which("nbs-chat").is_err() => {
             findings.fail(&format!(
                 "{} is not on the PATH\nhelp: `nbs setup` prints the line for your profile",
                 bin.display()

@@ -39,7 +39,7 @@ impl Run for Command {
         let root = project::around(&home, &here);
         machine::check_limits([home.path()].into_iter().chain(root), findings);
         let spec = root.and_then(|root| project::check(&home, root, findings));
-        clis::check(spec.as_ref(), findings);
+        clis::check(spec.as_ref(), findings)?;
         processes::check_teams(&home, findings);
         processes::check_strays(&home, findings);
 

@@ -1,8 +1,7 @@
 //! The runtime, its teams, and processes that nobody supervises.
 
 use std::collections::BTreeMap;
-use std::env;
-use std::fs;
+use std::{env, fs, process};
 
 use anyhow::anyhow;
 use nbs_actors::home::Home;
@@ -95,6 +94,11 @@ pub fn check_strays(home: &Home, findings: &mut Findings) {
             session.display(),
             strays.iter().map(line).collect::<String>()
         );
+        // Such as a shell under a tmux server that an agent started.
+        if strays.iter().any(|stray| stray.pid == process::id()) {
+            findings.fail(&format!("{problem}\nhelp: this command is one of them, so it kills none; run `nbs-doctor --fix` from a terminal of your own"));
+            continue;
+        }
         findings.mend(&problem, "kill them", || {
             match strays.iter().flat_map(|stray| stray.kill()).collect::<Vec<_>>() {
                 survivors if survivors.is_empty() => Ok(()),

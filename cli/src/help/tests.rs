@@ -33,3 +33,41 @@ fn the_map_has_every_tool_once() {
         assert_eq!(count, 1, "{}", tool.get_name());
     }
 }
+
+/// Parses, and runs nothing.
+#[test]
+#[ignore = "needs the samples"]
+fn samples_every_tool_in_the_manual_takes_its_example() {
+    let samples = std::env::var("NBS_SAMPLES").expect("NBS_SAMPLES is not set");
+    let manual = std::fs::read_to_string(format!("{samples}/../reference/nbs-tools.txt")).unwrap();
+    let regex = |source| regex_lite::Regex::new(source).unwrap();
+    let parser = |name: &str| tools::command(name).unwrap_or_else(|| panic!("there is no {name}"));
+
+    let headings = regex(r"(?m)^((?:nbs|honest)-[a-z-]+)( [a-z-]+)?$");
+    let mut headings: Vec<_> = headings.captures_iter(&manual).collect();
+    // That one is a file for a shell to source, and the guests' tests do.
+    headings.retain(|heading| &heading[1] != "nbs-launch-agent");
+    assert!(headings.len() > 80, "only {} headings were found", headings.len());
+    for heading in headings {
+        let tool = parser(&heading[1]);
+        let word =
+            heading.get(2).map(|word| word.as_str().trim()).filter(|it| !it.starts_with('-'));
+        assert!(word.is_none_or(|word| tool.find_subcommand(word).is_some()), "no {}", &heading[0]);
+    }
+
+    // What a shell would have made of them.
+    let script = manual.replace("\\\n", "").replace("$HANDLE", "a1b2c3d4");
+    let script = regex(r"\$\(\(.*\)\)").replace_all(&script, "1");
+    let script = regex(r"\w+=\$\((.*)\)").replace_all(&script, "$1");
+    // The viewer's examples have no heading, and end at its list of features.
+    let blocks =
+        regex(r"(?s)\n(?:Example:|Terminal markdown viewer)(.*?)\n(?:When to use|Features)");
+    let lines = blocks.captures_iter(&script).flat_map(|it| it.get(1).unwrap().as_str().lines());
+    let calls: Vec<_> = lines.map(examples::invocation).filter(|words| !words.is_empty()).collect();
+    assert!(calls.len() > 80, "only {} examples were found", calls.len());
+    for words in calls {
+        if let Err(error) = parser(&words[0]).try_get_matches_from(&words) {
+            panic!("{words:?}\n{error}");
+        }
+    }
+}

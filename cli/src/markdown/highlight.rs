@@ -49,7 +49,6 @@ type Tones = Arc<[(usize, Style)]>;
 pub struct Highlighter {
     shared: Arc<Shared>,
     hasher: RandomState,
-    is_blocking: bool,
 }
 
 struct Shared {
@@ -70,12 +69,7 @@ impl Highlighter {
         let news = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
             .expect("a program that has just started can open a descriptor");
         let shared = Arc::new(Shared { work: Mutex::default(), news });
-        Self { shared, hasher: RandomState::new(), is_blocking: false }
-    }
-
-    /// Makes its caller wait for the colours.
-    pub fn blocking() -> Self {
-        Self { is_blocking: true, ..Self::new() }
+        Self { shared, hasher: RandomState::new() }
     }
 
     /// Whether to render again. That asks afresh for what still lacks colours, so code that has
@@ -92,9 +86,6 @@ impl Highlighter {
     pub(super) fn tones(&mut self, language: &str, code: &str) -> Option<Tones> {
         if language.is_empty() {
             return None;
-        }
-        if self.is_blocking {
-            return Some(highlight(language, code));
         }
         let key = self.hasher.hash_one((language, code));
         let mut work = self.shared.work();

@@ -1,7 +1,11 @@
+use std::os::fd::AsFd;
+
+use nbs_runtime::signals::wait_for_any;
+
 use super::*;
 
 fn lines(text: &str, width: u16, flavour: Flavour) -> Vec<String> {
-    render(text, width, flavour, &mut Highlighter::blocking()).iter().map(Line::to_string).collect()
+    render(text, width, flavour, &mut Highlighter::new()).iter().map(Line::to_string).collect()
 }
 
 #[test]
@@ -23,7 +27,10 @@ fn each_promised_language_is_coloured() {
     let names = "c cpp c++ js javascript ts typescript py python pascal delphi rust shell";
     for name in names.split(' ') {
         let text = format!("```{name}\nif (x) return 1;\n```");
-        let rows = render(&text, 40, Flavour::Chat, &mut Highlighter::blocking());
+        let mut highlighter = Highlighter::new();
+        render(&text, 40, Flavour::Chat, &mut highlighter);
+        wait_for_any(&[highlighter.as_fd()], None).unwrap();
+        let rows = render(&text, 40, Flavour::Chat, &mut highlighter);
         assert!(rows[0].spans[1..].iter().any(|span| span.style.fg.is_some()), "{name}");
     }
 }

@@ -104,6 +104,24 @@ fn a_paste_is_only_text_and_history_lasts() {
 }
 
 #[test]
+fn a_draft_outlasts_a_dropped_connection() {
+    let team = lone_chat();
+    let mut terminal = sit(&team, "a.chat", &[]);
+    terminal.enter("sent", "\n  sent");
+    terminal.press("half a thought\x10 again");
+    terminal.wait_for("sam> sent again");
+    terminal.close();
+    terminal.wait_for_exit();
+
+    let mut terminal = sit(&team, "a.chat", &[]);
+    for draft in ["sam> sent again", "sam> half a thought"] {
+        terminal.press("\x10");
+        terminal.wait_for(draft);
+    }
+    assert_eq!(texts(&team), ["sent"]);
+}
+
+#[test]
 fn names_and_commands_are_completed() {
     let team = lone_chat();
     send(&team, "ann", "one");

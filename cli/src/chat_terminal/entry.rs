@@ -9,7 +9,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::markdown::{self, Flavour, Highlighter};
-use crate::tui::text::one_line;
+use crate::tui::text::{one_line, wrapped};
 use crate::tui::theme;
 
 const INDENT: &str = "  ";
@@ -66,12 +66,14 @@ impl Lens {
 
 impl Typesetter {
     pub fn set(&mut self, content: &Content, lens: &Lens) -> Vec<Line<'static>> {
-        let width = usize::from(self.width).saturating_sub(INDENT.len()).max(1);
+        let width = self.width.saturating_sub(INDENT.len() as u16).max(1);
         let (bar, rows): (_, Vec<Line>) = match content {
             Content::Post(post) => return self.post(post, width, lens),
-            Content::Note(Note::Said(text)) => (theme::QUIET, fold(text, width).collect()),
+            Content::Note(Note::Said(text)) => {
+                (theme::QUIET, wrapped(text.trim_end(), width, Style::new()))
+            }
             Content::Note(Note::Trouble(text)) => {
-                (theme::TROUBLE, fold(text, width).map(|row| row.style(theme::TROUBLE)).collect())
+                (theme::TROUBLE, wrapped(text.trim_end(), width, theme::TROUBLE))
             }
             Content::Note(Note::Glossary(terms)) => (theme::QUIET, glossary(terms, width)),
         };
@@ -79,7 +81,7 @@ impl Typesetter {
         [Line::default()].into_iter().chain(rows).collect()
     }
 
-    fn post(&mut self, post: &Message, width: usize, lens: &Lens) -> Vec<Line<'static>> {
+    fn post(&mut self, post: &Message, width: u16, lens: &Lens) -> Vec<Line<'static>> {
         let time = post.time.map(|time| time.to_zoned_datetime(TimeZone::system())).map(|time| {
             let format = if time.date() == self.today { "%H:%M" } else { "%Y-%m-%d %H:%M" };
             Span::styled(format!("  {}", time.strftime(format)), theme::QUIET)
@@ -89,7 +91,7 @@ impl Typesetter {
         let heading = [Span::styled(one_line(&post.sender), colour)].into_iter().chain(time);
 
         let text = printable(&post.text);
-        let body = markdown::render(&text, width as u16, Flavour::Chat, &mut self.highlighter);
+        let body = markdown::render(&text, width, Flavour::Chat, &mut self.highlighter);
         let body = body.into_iter().map(|mut row| {
             let text = row.to_string();
             Mention::places_in(text.as_bytes()).for_each(|place| mark(&mut row, place, MENTION));
@@ -110,22 +112,15 @@ fn led_by(lead: Span<'static>, mut row: Line<'static>) -> Line<'static> {
     row
 }
 
-/// Plain text in rows, and at least one.
-fn fold(text: &str, width: usize) -> impl Iterator<Item = Line<'static>> + use<> {
-    let lines = text.trim_end().split('\n').map(one_line);
-    let rows = lines.flat_map(|line| {
-        let rows = crate::tui::editor::wrap(&line, width);
-        rows.into_iter().map(move |row| Line::raw(line[row].to_owned()))
-    });
-    rows.collect::<Vec<_>>().into_iter()
-}
-
-fn glossary(terms: &[(String, &str)], width: usize) -> Vec<Line<'static>> {
-    let column = terms.iter().map(|(term, _)| term.len() + 2).max().unwrap_or(0).min(width / 2);
+fn glossary(terms: &[(String, &str)], width: u16) -> Vec<Line<'static>> {
+    let column =
+        terms.iter().map(|(term, _)| term.len() as u16 + 2).max().unwrap_or(0).min(width / 2);
     let rows = terms.iter().flat_map(|(term, meaning)| {
-        let (term, meaning) = (fold(term, column), fold(meaning, width - column));
-        let (term, meaning): (Vec<_>, Vec<_>) = (term.collect(), meaning.collect());
-        (0..term.len().max(meaning.len())).map(move |row| {
+        let (term, meaning) =
+            (wrapped(term, column, Style::new()), wrapped(meaning, width - column, Style::new()));
+        let column = usize::from(column);
+        // An entry with no text is a blank row.
+        (0..term.len().max(meaning.len()).max(1)).map(move |row| {
             let term = term.get(row).map(Line::to_string).unwrap_or_default();
             let meaning = meaning.get(row).cloned().unwrap_or_default();
             led_by(Span::styled(format!("{term:column$}"), theme::KEY), meaning)

@@ -100,7 +100,14 @@ impl Seat {
         }
     }
 
+    /// However it ends, a draft goes to the history, where Up finds it the next time.
     pub fn stay(mut self) -> Result<(), Failure> {
+        let outcome = self.serve();
+        self.editor.unsent().for_each(|draft| _ = self.history.append(draft));
+        outcome
+    }
+
+    fn serve(&mut self) -> Result<(), Failure> {
         while !self.is_leaving {
             self.hear_team()?;
             self.hear_chat()?;
@@ -223,7 +230,9 @@ impl Seat {
 
     fn press(&mut self, key: KeyEvent) -> Result<(), Failure> {
         const CTRL: KeyModifiers = KeyModifiers::CONTROL;
-        let is_yes = matches!(key.code, KeyCode::Char('y' | 'Y'));
+        // Ctrl-Y puts back a draft that Ctrl-C has cut, and consents to nothing.
+        let is_yes = matches!(key.code, KeyCode::Char('y' | 'Y'))
+            && (key.modifiers - KeyModifiers::SHIFT).is_empty();
         let is_counting = matches!(self.pending, Some(Pending::Shutdown(_)));
         let page = (self.page - 2).max(1);
         match (self.pending.take_if(|_| !is_counting), key.modifiers, key.code) {

@@ -9,9 +9,9 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::Text;
 use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
-const TAB: &str = "    ";
+use super::text::{TAB, columns, wrap};
+
 const UNDO_DEPTH: usize = 100;
 
 #[derive(Default)]
@@ -65,6 +65,14 @@ impl Editor {
 
     pub fn before_cursor(&self) -> &str {
         &self.text[..self.cursor]
+    }
+
+    /// What has been written and not submitted: the text, and a draft that it stands in for.
+    pub fn unsent(&self) -> impl Iterator<Item = &str> {
+        let (entry, draft) =
+            self.recalled.as_ref().map(|(at, it)| (&self.history[*at], it)).unzip();
+        let text = Some(&self.text).filter(|text| entry != Some(*text));
+        draft.into_iter().chain(text).map(String::as_str).filter(|it| !it.trim().is_empty())
     }
 
     /// What Tab is going through, and where it has got to.
@@ -197,6 +205,10 @@ impl Editor {
 
     /// The draft follows the last entry.
     fn recall(&mut self, index: usize) {
+        // As in Readline, an entry that has been changed is found so on coming back to it.
+        if let Some((shown, _)) = self.recalled.as_ref().filter(|_| !self.text.is_empty()) {
+            self.history[*shown].clone_from(&self.text);
+        }
         match (self.history.get(index).cloned(), self.recalled.take()) {
             (Some(entry), recalled) => {
                 let shown = self.show(entry);
@@ -307,27 +319,6 @@ impl Editor {
     }
 }
 
-/// The rows of a text, and at least one. Each is broken after a space, if it has one.
-pub fn wrap(text: &str, width: usize) -> Vec<Range<usize>> {
-    let (mut rows, mut start, mut used, mut gap) = (Vec::new(), 0, 0, None);
-    for (at, grapheme) in text.grapheme_indices(true) {
-        if grapheme == "\n" {
-            rows.push(replace(&mut start, at + 1)..at);
-            (used, gap) = (0, None);
-            continue;
-        }
-        while used + columns(grapheme) > width && at > start {
-            let end = gap.take().unwrap_or(at);
-            rows.push(replace(&mut start, end)..end);
-            used = columns(&text[end..at]);
-        }
-        used += columns(grapheme);
-        gap = (grapheme == " ").then_some(at + 1).or(gap);
-    }
-    rows.push(start..text.len());
-    rows
-}
-
 /// The word that a completion replaces.
 pub fn last_word(text: &str) -> &str {
     text.rsplit(char::is_whitespace).next().unwrap_or_default()
@@ -335,10 +326,6 @@ pub fn last_word(text: &str) -> &str {
 
 fn is_word(grapheme: &str) -> bool {
     grapheme.starts_with(char::is_alphanumeric)
-}
-
-fn columns(text: &str) -> usize {
-    text.graphemes(true).map(|it| if it == "\t" { TAB.len() } else { it.width() }).sum()
 }
 
 /// Terminals paste a line end as a carriage return.
@@ -383,6 +370,8 @@ mod tests {
             ("aaaa bbbb cccc^p", "aaaa| bbbb cccc"),
             ("draft^p^p^p", "one fish|"),
             ("draft^p^p^n^n^n", "draft|"),
+            ("^p and more^p^n", "two and more|"),
+            ("^p^u^p^n", "two|"),
             ("o^r^r", "one fish|"),
             ("hi @an\t", "hi @ann |"),
             ("@a\t\t", "@amy|"),

@@ -140,11 +140,15 @@ fn restart_starts_a_team_on_its_goal_and_asks_first_if_it_is_up() {
     assert_has(&team.turn("a", 1), &["> Count the primes."]);
 
     let first = team.agent("a").conversation;
-    for (answer, outcome) in [("", "was not restarted"), ("y", "has begun new conversations")] {
+    for (answer, outcome) in [
+        ("", "was not restarted"),
+        ("\x19", "was not restarted"),
+        ("y", "has begun new conversations"),
+    ] {
         let mut terminal = sit(&team, CHAT, &["--restart"]);
         terminal.wait_for("[y/N]");
         terminal.enter(answer, outcome);
-        assert_eq!(team.agent("a").conversation == first, answer.is_empty());
+        assert_eq!(team.agent("a").conversation == first, answer != "y");
     }
 }
 

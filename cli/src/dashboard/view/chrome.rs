@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use super::{Facts, dialog, words};
 use crate::dashboard::model::{Model, Tab, is_startable};
 use crate::team::table::abbreviated;
-use crate::tui::text::{hints, one_line};
+use crate::tui::text::{hints, one_line, wrapped};
 use crate::tui::theme;
 use crate::tui::watch::Link;
 
@@ -147,7 +147,7 @@ fn totals(status: &TeamStatus) -> impl Iterator<Item = String> {
 }
 
 fn indented(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
-    let mut lines = words::wrapped(text, width.saturating_sub(2), style);
+    let mut lines = wrapped(text, width.saturating_sub(2), style);
     lines.iter_mut().for_each(|line| line.spans.insert(0, " ".into()));
     lines
 }

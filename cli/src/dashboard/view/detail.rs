@@ -11,7 +11,7 @@ use ratatui::widgets::{Padding, Paragraph};
 use super::{Facts, rule, under, words};
 use crate::dashboard::output::Output;
 use crate::team::table::{abbreviated, place};
-use crate::tui::text::one_line;
+use crate::tui::text::{one_line, wrapped};
 use crate::tui::theme;
 
 /// What a row of the table has no room for, the most pressing first.
@@ -50,7 +50,7 @@ pub fn draw(frame: &mut Frame, area: Rect, output: &mut Output, agent: &AgentSta
     let mut notes = reason(agent, area.width);
     if let (Some(Err(cause)), true) = (&output.sight, output.is_following()) {
         let text = format!("Waiting for its screen: {cause}");
-        notes.extend(words::wrapped(&text, area.width, theme::TROUBLE));
+        notes.extend(wrapped(&text, area.width, theme::TROUBLE));
     }
     let block = rule(heading(agent)).padding(Padding::ZERO);
     let note_rows = Length(notes.len().min(usize::from(area.height / 4)) as u16);
@@ -81,7 +81,7 @@ fn heading(agent: &AgentStatus) -> Line<'static> {
 }
 
 fn reason(agent: &AgentStatus, width: u16) -> Vec<Line<'static>> {
-    words::wrapped(agent.reason.as_deref().unwrap_or_default(), width, words::state_style(agent))
+    wrapped(agent.reason.as_deref().unwrap_or_default(), width, words::state_style(agent))
 }
 
 fn process(agent: &AgentStatus) -> String {

@@ -8,10 +8,10 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, BorderType, Clear, Padding};
 
-use super::{Facts, under, words};
+use super::{Facts, under};
 use crate::dashboard::model::{Dialog, Question};
 use crate::team::oversight::excerpt;
-use crate::tui::text::{hints, one_line};
+use crate::tui::text::{hints, one_line, wrapped};
 use crate::tui::theme;
 
 /// The border and the padding, on both sides.
@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, area: Rect, dialog: &mut Dialog, facts: &Facts) {
     let widest = if matches!(dialog.question, Question::Request { .. }) { 130 } else { 68 };
     let width = area.width.min(widest);
     let room = width.saturating_sub(FRAME_COLUMNS);
-    let plain = |text: &str| words::wrapped(text, room, Style::new());
+    let plain = |text: &str| wrapped(text, room, Style::new());
     // `essential` counts the rows that must be seen before a yes.
     let (title, lines, essential) = match &dialog.question {
         Question::Help => {
@@ -61,9 +61,9 @@ pub fn draw(frame: &mut Frame, area: Rect, dialog: &mut Dialog, facts: &Facts) {
             (format!("Stop {name}?"), plain(&text), 0)
         }
         Question::Request { agent, request, screen, .. } => {
-            let mut lines = words::wrapped(request, room, theme::HEADING);
+            let mut lines = wrapped(request, room, theme::HEADING);
             let essential = lines.len();
-            lines.extend(words::wrapped(
+            lines.extend(wrapped(
                 &format!("\nIts screen:\n{}", excerpt(screen)),
                 room,
                 theme::QUIET,

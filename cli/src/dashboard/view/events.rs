@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span, Text};
 use super::{Facts, words};
 use crate::dashboard::model::Filter;
 use crate::dashboard::scroll::Scroll;
-use crate::tui::text::one_line;
+use crate::tui::text::{one_line, wrapped};
 use crate::tui::theme;
 
 /// All but the token counts, which the table adds up. A long one takes several rows.
@@ -23,7 +23,7 @@ pub fn draw(frame: &mut Frame, area: Rect, scroll: &mut Scroll, filter: &Filter,
         let time = time(entry, facts);
         let indent = " ".repeat(time.width());
         let width = area.width.saturating_sub(time.width() as u16);
-        let mut rows = words::wrapped(&entry.event.to_string(), width, style(&entry.event));
+        let mut rows = wrapped(&entry.event.to_string(), width, style(&entry.event));
         for (index, row) in rows.iter_mut().enumerate() {
             row.spans.insert(0, if index == 0 { time.clone() } else { indent.clone().into() });
         }

@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 use nbs_actors::status::{AgentStatus, State, TeamStatus};
-use nbs_store::text::printable;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -61,26 +60,6 @@ pub fn cut(text: &str, width: usize) -> String {
         (false, 0) => String::new(),
         (false, _) => as_drawn(&format!("{}…", &text[..fitting(text, width - 1)])),
     }
-}
-
-/// Anyone's text as rows, broken after spaces where it can be. No character is lost.
-pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
-    let mut rows = Vec::new();
-    for mut rest in printable(text.as_bytes()).replace('\t', "    ").lines() {
-        loop {
-            let first = rest.graphemes(true).next().map_or(0, str::len);
-            let mut end = fitting(rest, width.into()).max(first);
-            if end < rest.len() {
-                end = rest[..end].rfind(' ').map_or(end, |space| space + 1);
-            }
-            rows.push(Line::styled(rest[..end].to_owned(), style));
-            rest = &rest[end..];
-            if rest.is_empty() {
-                break;
-            }
-        }
-    }
-    rows
 }
 
 /// The length of the longest start that fits.

@@ -108,7 +108,7 @@ fn the_detail_view_follows_holds_scrolls_and_pans_without_touching_the_agent() {
     terminal.after("\r", "ready");
     terminal.wait_for_painted("5mline 200.");
     type_in("stty size; printf '%0100d edge\\n' 0 | tr e E");
-    terminal.wait_for("40 120");
+    terminal.wait_for("40 120\n000");
     terminal.after(&RIGHT.repeat(2), "0 EdgE");
     terminal.after("hh", "line 200.");
 

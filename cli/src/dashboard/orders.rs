@@ -2,7 +2,7 @@
 
 use nbs_actors::protocol::{AgentRequest, Memory, TeamRequest, Verdict};
 
-use crate::client::{Team, author};
+use crate::client::Team;
 use crate::failure::Failure;
 
 #[derive(Debug, PartialEq)]
@@ -46,7 +46,8 @@ impl Order {
                 of_agent(agent, AgentRequest::Answer { request, verdict }, done)
             }
             Self::Pause => of_team(TeamRequest::Pause, "Paused"),
-            Self::Resume => of_team(TeamRequest::Resume(author(&team.home)), "Resumed"),
+            // One key must not grant a budget again.
+            Self::Resume => of_team(TeamRequest::Unpause, "Resumed"),
         }
     }
 }

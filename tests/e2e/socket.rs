@@ -11,7 +11,7 @@ use nbs_actors::home::Home;
 use nbs_actors::protocol::{Control, Request, TeamRequest};
 use nbs_runtime::control::{Call, CallError, IfAbsent, Protocol};
 use nbs_runtime::wire::{MAX_FRAME, encode};
-use rustix::process::{Uid, geteuid};
+use rustix::process::Uid;
 
 use crate::scripts::*;
 use crate::support::{NBS, PATIENCE, TestTeam};
@@ -36,22 +36,24 @@ fn only_the_owner_may_use_it() {
     let mode = |path: &PathBuf| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     let private = [socket(&team), team.home.join("run"), team.dir().path().into()];
     assert_eq!(private.each_ref().map(mode), [0o600, 0o700, 0o700]);
+}
 
-    // Only root can be another user, to show that the peer is checked even with the modes wrong.
-    if geteuid().is_root() {
-        for path in socket(&team).ancestors().take(4) {
-            fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
-        }
-        let path = socket(&team);
-        let as_nobody = thread::spawn(|| {
-            rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
-            UnixStream::connect(path).unwrap()
-        });
-        let kill = Request::Team(team.id(), TeamRequest::Kill);
-        let request = [encode(&Control::VERSION).unwrap(), encode(&kill).unwrap()].concat();
-        assert_has(&answer(as_nobody.join().unwrap(), &request), &["another user"]);
-        team.pid("a");
+#[test]
+#[ignore = "needs root"]
+fn another_user_is_refused_even_with_the_modes_wrong() {
+    let team = TestTeam::start(&idle(&["a"]));
+    for path in socket(&team).ancestors().take(4) {
+        fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
     }
+    let path = socket(&team);
+    let as_nobody = thread::spawn(|| {
+        rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
+        UnixStream::connect(path).unwrap()
+    });
+    let kill = Request::Team(team.id(), TeamRequest::Kill);
+    let request = [encode(&Control::VERSION).unwrap(), encode(&kill).unwrap()].concat();
+    assert_has(&answer(as_nobody.join().unwrap(), &request), &["another user"]);
+    team.pid("a");
 }
 
 #[test]

@@ -90,8 +90,8 @@ fn plan(
         args: plan.args,
         cwd: agent.process.cwd.clone(),
         overrides: terminal_overrides(&agent.process.cwd).chain(overrides).collect(),
+        umask: environment.umask(),
         environment,
-        umask: None,
     };
     Ok((launch, attempt))
 }

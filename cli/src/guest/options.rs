@@ -139,7 +139,8 @@ impl Claude {
 }
 
 pub fn environment() -> Environment {
-    env::vars_os().filter(|(name, _)| !ONE_USE.iter().any(|used| name == used)).collect()
+    let lasting = env::vars_os().filter(|(name, _)| !ONE_USE.iter().any(|used| name == used));
+    Environment::from_iter(lasting).with_own_umask()
 }
 
 /// Each as `NAME=value`.

@@ -144,6 +144,9 @@ pub struct Size {
 }
 
 /// Variables as `NAME=value`, each ended by NUL. It holds secrets, so `Debug` shows none of it.
+///
+/// It may have a umask too, as an entry with no `=`, which a holder of any version keeps for the
+/// next daemon and gives to no program.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment(Arc<ByteBuf>);
 
@@ -170,8 +173,23 @@ impl Size {
 }
 
 impl Environment {
+    const UMASK: &str = "umask ";
+
     pub fn of_this_process() -> Self {
-        std::env::vars_os().collect()
+        Self::from_iter(std::env::vars_os()).with_own_umask()
+    }
+
+    /// Adds the umask of this process.
+    pub fn with_own_umask(mut self) -> Self {
+        let entry = format!("{}{:o}\0", Self::UMASK, crate::linux::umask());
+        Arc::make_mut(&mut self.0).extend(entry.bytes());
+        self
+    }
+
+    pub fn umask(&self) -> Option<u32> {
+        self.0.split(|&byte| byte == 0).find_map(|entry| {
+            u32::from_str_radix(str::from_utf8(entry).ok()?.strip_prefix(Self::UMASK)?, 8).ok()
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {

@@ -1,11 +1,12 @@
 //! Where things are: a user's `NBS_HOME`, and a project's `.nbs/`.
 
 use std::future::ready;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use futures_util::stream::{Stream, StreamExt, select};
@@ -14,6 +15,7 @@ use nbs_runtime::watch::{Change, watch};
 use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
 use nbs_store::claims::Claims;
+use nbs_store::file;
 use nbs_store::tasks::{Party, Tasks};
 use nbs_store::workers::Workers;
 use serde::{Deserialize, Serialize};
@@ -202,7 +204,7 @@ impl TeamId {
 
     /// Watches a directory in `.nbs/`, which it makes if need be. A failure is logged.
     pub(crate) fn watch(&self, dir: &Path) -> Option<impl Stream<Item = Change> + use<>> {
-        let made = self.create_project_dir().and_then(|()| fs::create_dir_all(dir));
+        let made = self.create_project_dir().and_then(|()| file::create_dirs(dir));
         let watched = made.and_then(|()| {
             // A directory hears nothing when the one above it is moved.
             let above = watch(&self.project_dir())?.filter(|change| ready(*change == Change::Gone));
@@ -214,9 +216,9 @@ impl TeamId {
     /// Makes `.nbs/`, which keeps itself out of git, in a project that still exists.
     pub fn create_project_dir(&self) -> io::Result<()> {
         fs::metadata(&self.root)?;
-        fs::create_dir_all(self.project_dir())?;
+        file::create_dirs(self.project_dir())?;
         let ignore = self.project_dir().join(".gitignore");
-        if ignore.exists() { Ok(()) } else { fs::write(ignore, "*\n") }
+        if ignore.exists() { Ok(()) } else { file::private().open(ignore)?.write_all(b"*\n") }
     }
 }
 

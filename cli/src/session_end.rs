@@ -17,6 +17,7 @@ use nbs_actors::protocol::TeamRequest;
 use nbs_runtime::linux::DirWatch;
 use nbs_runtime::signals::{Signals, wait_readable};
 use nbs_store::chat::Chat;
+use nbs_store::file;
 use nbs_store::file::if_present;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -123,8 +124,7 @@ impl Countdown {
     /// Takes over a file that a killed countdown left.
     fn begin(path: PathBuf) -> anyhow::Result<Self> {
         let failure = || format!("cannot write {}", path.display());
-        let mut file =
-            File::options().append(true).create(true).open(&path).with_context(failure)?;
+        let mut file = file::private().append(true).open(&path).with_context(failure)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => {
                 anyhow!("a countdown is running already\nhelp: `nbs-chat-resume` cancels it")

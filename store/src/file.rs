@@ -1,9 +1,9 @@
 //! Writing files so that a crash leaves either the old content or the new.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -39,10 +39,16 @@ pub(crate) fn stage(temp: &Path, bytes: &[u8]) -> io::Result<File> {
 }
 
 /// Opens for writing, and creates with mode 0600.
-pub(crate) fn private() -> OpenOptions {
+pub fn private() -> OpenOptions {
     let mut options = File::options();
     options.write(true).create(true).mode(0o600);
     options
+}
+
+/// Makes a directory, and any missing above it, with mode 0700. Whoever could write in a store's
+/// directory could replace its files, whatever their modes.
+pub fn create_dirs(dir: impl AsRef<Path>) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
 pub(crate) fn sync_directory_of(path: &Path) -> io::Result<()> {

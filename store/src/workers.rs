@@ -98,7 +98,7 @@ impl TaskFile {
             now()
         );
         let dir = file::directory_of(&self.0);
-        fs::create_dir_all(dir).doing("create", dir)?;
+        file::create_dirs(dir).doing("create", dir)?;
         match file::private().create_new(true).open(&self.0) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 Err(Error::Exists(self.name()))

@@ -1,22 +1,13 @@
 //! What an agent inherits, and what a team leaves on disk.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use nbs_actors::status::State;
 
+use crate::access::paths_under;
 use crate::scripts::*;
 use crate::support::{NBS, TestTeam, poll};
-
-fn files_under(dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
-    let files = entries.flat_map(|entry| match entry.file_type().unwrap() {
-        kind if kind.is_dir() => files_under(&entry.path()),
-        kind if kind.is_file() => vec![entry.path()],
-        _ => Vec::new(),
-    });
-    files.collect()
-}
 
 #[test]
 fn an_agent_is_told_who_and_where_it_is() {
@@ -28,30 +19,6 @@ fn an_agent_is_told_who_and_where_it_is() {
     let (root, chat) = (team.project.display(), team.chat_file());
     let expected = format!("a|{root}|{chat}|{root}/sub|$literal|no tmux\n");
     assert_eq!(team.wait_for_output("a", "\n"), expected);
-}
-
-#[test]
-fn a_secret_in_the_environment_is_in_no_file() {
-    const SECRET: &str = "made-up-secret-7f3a9c";
-    let mut team = TestTeam::new();
-    team.environment.insert("API_KEY".into(), SECRET.into());
-    team.up(&agent("a", "", r#"echo "length ${#API_KEY}"; exec sleep 300"#));
-    team.wait_for_output("a", "length");
-    team.runtime().kill();
-    team.crash("a");
-    team.wait_for_outputs("a", &format!("length {}", SECRET.len()), 2);
-    team.ok(&["team", "up"]);
-    team.ok(&["team", "down"]);
-
-    let files = [files_under(&team.home), files_under(&team.project.join(".nbs"))].concat();
-    assert!(files.iter().any(|file| file.ends_with("state.json")), "{files:?}");
-    // JSON spells bytes as a list of numbers.
-    let as_list = serde_json::to_string(SECRET.as_bytes()).unwrap();
-    for file in files {
-        let text = String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned();
-        let forms = [SECRET, as_list.trim_matches(['[', ']'])];
-        assert!(!forms.iter().any(|form| text.contains(form)), "{file:?}");
-    }
 }
 
 #[test]
@@ -91,7 +58,7 @@ fn a_flood_of_output_takes_bounded_disk_and_keeps_its_end() {
     let team = TestTeam::start(&agent("a", "restart = 'temporary'", flood));
     let status = team.wait_for_state("a", State::Stopped);
 
-    let files = files_under(&team.dir().agent("a"));
+    let files = paths_under(&team.dir().agent("a"));
     let mebibytes = files.iter().map(|file| file.metadata().unwrap().len()).sum::<u64>() >> 20;
     assert!((24..=32).contains(&mebibytes), "{mebibytes} MiB in {files:?}");
     assert_eq!(status.last_exit.unwrap().output.last().unwrap(), "the end");

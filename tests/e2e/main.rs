@@ -7,6 +7,7 @@ mod support;
 mod tasks;
 mod toy;
 
+mod access;
 mod attach;
 mod bootstrap;
 mod bus;

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::fs;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -198,7 +199,8 @@ fn further_sources(id: &TeamId, member: &Member) -> BTreeSet<Source> {
         }
     }
     if listed.as_ref() != Some(&text) {
-        let _ = fs::write(file(REGISTRY), text);
+        let registry = nbs_store::file::private().truncate(true).open(file(REGISTRY));
+        let _ = registry.and_then(|mut registry| registry.write_all(text.as_bytes()));
     }
     sources
 }

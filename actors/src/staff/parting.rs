@@ -13,6 +13,7 @@ use anyhow::Context;
 use nbs_runtime::holder::{Ending, output_log};
 use nbs_store::bus::{Draft, Priority};
 use nbs_store::chat::Chat;
+use nbs_store::file;
 use nbs_store::workers::{End, Task};
 use serde::{Deserialize, Serialize};
 
@@ -242,7 +243,7 @@ impl Commons {
         chat: Option<&PathBuf>,
     ) -> anyhow::Result<()> {
         let path = digest_path(&self.id, name);
-        fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+        file::create_dirs(path.parent().unwrap_or(Path::new(".")))?;
         nbs_store::file::replace(&path, format!("{digest}\n").as_bytes())?;
         if let Some(chat) = chat {
             let text =

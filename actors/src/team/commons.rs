@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 
 use std::os::unix::fs::MetadataExt;
@@ -16,6 +16,7 @@ use nbs_runtime::holder::Environment;
 use nbs_runtime::lane::Lane;
 use nbs_runtime::site::create_private_dir;
 use nbs_runtime::supervisor::{Budget, Child, Exhausted, Intensity, Slot, Strategy, Supervisor};
+use nbs_store::file;
 
 use parking_lot::Mutex;
 
@@ -233,7 +234,7 @@ impl Commons {
 /// Locks the team to this home for as long as the file is open, so that no other runs it too.
 fn bind_to_home(id: &TeamId, home: &Home) -> anyhow::Result<File> {
     let path = id.project_dir().join(format!("{}.team.lock", id.name));
-    let open = || OpenOptions::new().read(true).append(true).create(true).open(&path);
+    let open = || file::private().read(true).append(true).open(&path);
     let mut file = (id.create_project_dir().and_then(|()| open()))
         .with_context(|| format!("cannot write to {}", id.project_dir().display()))?;
     if file.try_lock_exclusive().is_err() {

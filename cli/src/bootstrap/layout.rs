@@ -104,11 +104,11 @@ impl Step {
     pub fn take(&self, team: &TeamId, charter: &mut Charter) -> anyhow::Result<()> {
         let path = team.root.join(&self.path);
         let write = |text: &str| {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            path.parent().map_or(Ok(()), file::create_dirs)?;
             file::replace(&path, text.as_bytes())
         };
         match &self.action {
-            Action::MakeDirectory => fs::create_dir_all(&path)?,
+            Action::MakeDirectory => file::create_dirs(&path)?,
             Action::MakeChat => team.chat().ensure()?,
             Action::MakeLog { project } => Log::at(&path)?.ensure(project, &team.name)?,
             Action::Write(text) => write(text)?,

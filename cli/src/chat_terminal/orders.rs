@@ -10,6 +10,7 @@ use anyhow::{Context, anyhow};
 use nbs_actors::protocol::{Refusal, TeamRequest};
 use nbs_actors::spec::TeamSpec;
 use nbs_actors::staff::Job;
+use nbs_store::file;
 use nbs_store::file::if_present;
 
 use crate::bootstrap::project_spec;
@@ -35,8 +36,8 @@ pub fn spec_to_start(team: &Team) -> Result<TeamSpec, Failure> {
 
 pub fn pause(team: &Team) -> Report {
     team.ask(TeamRequest::Pause)?;
-    let file = team.id.pause_file();
-    fs::write(&file, "").with_context(|| format!("cannot write {}", file.display()))?;
+    let path = team.id.pause_file();
+    file::private().open(&path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok("The team is paused. /resume or a post ends that.".into())
 }
 

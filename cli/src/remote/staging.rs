@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nbs_runtime::ssh::Host;
-use nbs_store::file::{if_present, replace};
+use nbs_store::file::{create_dirs, if_present, replace};
 use sha2::{Digest, Sha256};
 
 use super::path::FarPath;
@@ -73,6 +73,6 @@ pub fn digest(content: &[u8]) -> String {
 }
 
 fn write(path: &Path, content: &[u8]) -> Result<()> {
-    let parents = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let parents = path.parent().map_or(Ok(()), create_dirs);
     parents.and_then(|()| replace(path, content)).with_context(|| format!("cannot write {path:?}"))
 }

@@ -101,7 +101,7 @@ impl Bus {
 
     /// Makes the directory, unless it exists.
     pub fn ensure(&self) -> Result<()> {
-        Ok(fs::create_dir_all(self.dir.join(PROCESSED)).doing("create", &self.dir)?)
+        Ok(file::create_dirs(self.dir.join(PROCESSED)).doing("create", &self.dir)?)
     }
 
     pub fn config(&self) -> Result<Config> {

@@ -122,7 +122,7 @@ impl Chat {
     /// Makes the chat and its directory, unless it exists.
     pub fn ensure(&self) -> Result<()> {
         let directory = file::directory_of(&self.path);
-        fs::create_dir_all(directory).doing("create", directory)?;
+        file::create_dirs(directory).doing("create", directory)?;
         match self.create() {
             Err(Error::Exists(_)) => Ok(()),
             other => other,

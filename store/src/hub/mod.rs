@@ -85,7 +85,7 @@ impl Hub {
     pub fn create(root: &Path, goal: &str) -> Result<Self> {
         let (hub, goal) = (Self::of_project(root), filled("the goal", goal)?);
         let project_dir = path_text(root)?;
-        fs::create_dir_all(&hub.dir).doing("create", &hub.dir)?;
+        file::create_dirs(&hub.dir).doing("create", &hub.dir)?;
         let _lock = hub.lock("manifest")?;
         if hub.exists() {
             return Err(Error::Exists(root.into()));
@@ -261,7 +261,7 @@ impl Hub {
         }
         let path = self.dir.join(&name);
         let mut copy = || {
-            fs::create_dir_all(file::directory_of(&path))?;
+            file::create_dirs(file::directory_of(&path))?;
             let mut kept = file::private().create_new(true).open(&path)?;
             io::copy(&mut content, &mut kept).and_then(|_| kept.sync_data())
         };

@@ -138,7 +138,7 @@ impl Log {
 
     fn make_directory(&self) -> Result<&Path> {
         let dir = file::directory_of(&self.path);
-        fs::create_dir_all(dir).doing("create", dir)?;
+        file::create_dirs(dir).doing("create", dir)?;
         Ok(dir)
     }
 

@@ -206,7 +206,7 @@ impl Header {
 }
 
 pub(crate) fn lock_for_writing(dir: &Path) -> Result<File, file::Error> {
-    fs::create_dir_all(dir).doing("create", dir)?;
+    file::create_dirs(dir).doing("create", dir)?;
     lock::directory(dir)
 }
 

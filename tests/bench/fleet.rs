@@ -18,7 +18,7 @@ use crate::process::{self, Process};
 /// A link to the probe's program, in the fleet's directory.
 pub const PROBE: &str = "./probe";
 const FIFO: &str = "reports";
-/// runit pauses for a second after the end of a child that is younger than that.
+/// runit and s6 pause for a second after the end of a child that is younger than that.
 const MATURITY: Duration = Duration::from_millis(1300);
 
 /// Dropping this stops it.
@@ -29,7 +29,7 @@ pub struct Fleet {
     /// From the launch until the last probe ran.
     pub time_to_start: Duration,
     /// What the launch left as children of ours.
-    pub daemons: Vec<u32>,
+    daemons: Vec<u32>,
     /// Their starts, oldest first.
     probes: Vec<Report>,
     dir: TempDir,
@@ -37,6 +37,15 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn start(contestant: &'static dyn Contestant, size: usize) -> Result<Self> {
+        Self::start_by(contestant, size, |fleet| contestant.prepare(fleet))
+    }
+
+    /// With this in the place of [`Contestant::prepare`].
+    pub fn start_by(
+        contestant: &'static dyn Contestant,
+        size: usize,
+        prepare: impl FnOnce(&Self) -> Result<Command>,
+    ) -> Result<Self> {
         let dir = TempDir::with_prefix("nbs-bench-")?;
         symlink(env::current_exe()?, dir.path().join(PROBE))?;
         let mut fleet = Self {
@@ -48,7 +57,8 @@ impl Fleet {
             probes: Vec::new(),
             dir,
         };
-        fleet.launch().with_context(|| format!("cannot start {}", contestant.name()))?;
+        let command = prepare(&fleet)?;
+        fleet.launch(command).with_context(|| format!("cannot start {}", contestant.name()))?;
         Ok(fleet)
     }
 
@@ -77,6 +87,10 @@ impl Fleet {
         all.filter(|&pid| self.probes.iter().all(|probe| probe.pid != pid)).collect()
     }
 
+    pub fn signal_daemons(&self, signal: Signal) -> Result<()> {
+        self.daemons.iter().try_for_each(|&pid| Process::open(pid)?.signal(signal))
+    }
+
     /// Kills the oldest probe, and returns the time until its replacement ran.
     pub fn crash_one(&mut self) -> Result<Duration> {
         let victim = self.probes.remove(0);
@@ -95,8 +109,7 @@ impl Fleet {
         self.stop()
     }
 
-    fn launch(&mut self) -> Result<()> {
-        let mut command = self.contestant.prepare(self)?;
+    fn launch(&mut self, mut command: Command) -> Result<()> {
         let others = process::children_of(std::process::id());
         let launched = probe::now();
         let mut launcher = command.stdout(Stdio::null()).spawn()?;

@@ -1,6 +1,7 @@
 //! The child that every contestant supervises. It writes to a FIFO when things happen to it.
 
-use std::fs::File;
+use std::env;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -14,6 +15,8 @@ use crate::process;
 
 /// Makes this program a probe. It is no argument, because runit cannot pass one without a shell.
 pub const FIFO_VARIABLE: &str = "PROBE_FIFO";
+/// A descriptor to which a probe writes a line once it runs.
+pub const READINESS_VARIABLE: &str = "PROBE_READINESS_FD";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {
@@ -42,6 +45,9 @@ pub fn run(fifo: &Path) -> Result<()> {
         fifo.write_all(record.as_flattened())
     };
     report(Event::Started, started)?;
+    if let Ok(descriptor) = env::var(READINESS_VARIABLE) {
+        fs::write(format!("/proc/self/fd/{descriptor}"), "\n")?;
+    }
     while let Ok(1..) = io::stdin().read(&mut [0; 4096]) {
         report(Event::ReadInput, now())?;
     }

@@ -19,15 +19,18 @@ pub struct Series {
     sorted: Vec<f64>,
 }
 
-/// For our median.
+/// For our median, against the medians of peers.
 #[derive(Clone, Copy)]
 pub enum Goal {
     AtMost(f64),
     HalfOf(&'static str),
     ThirdOf(&'static str),
-    Below(&'static str),
+    HalfOfBest,
+    NoMoreThan(&'static str),
     /// No more than a tenth above.
     Near(&'static str),
+    /// The same goal for the 99th percentiles.
+    P99(&'static Goal),
 }
 
 impl Series {
@@ -52,28 +55,36 @@ impl Series {
 }
 
 impl Goal {
-    fn is_met(self, ours: &Series, peers: &[Series]) -> bool {
-        let peer = |name| peers.iter().find(|peer| peer.contestant == name).map(Series::median);
-        match self {
-            Self::AtMost(limit) => ours.median() <= limit,
-            Self::HalfOf(name) => peer(name).is_some_and(|theirs| ours.median() <= theirs / 2.0),
-            Self::ThirdOf(name) => peer(name).is_some_and(|theirs| ours.median() <= theirs / 3.0),
-            Self::Near(name) => peer(name).is_some_and(|theirs| ours.median() <= theirs * 1.1),
-            Self::Below(name) => peer(name).is_some_and(|theirs| ours.median() < theirs),
-        }
+    fn is_met(self, ours: &Series, peers: &[Series], percent: usize) -> bool {
+        let figure = |series: &Series| series.percentile(percent);
+        let peer = |name| peers.iter().find(|peer| peer.contestant == name).map(figure);
+        let limit = match self {
+            Self::AtMost(limit) => Some(limit),
+            Self::HalfOf(name) => peer(name).map(|theirs| theirs / 2.0),
+            Self::ThirdOf(name) => peer(name).map(|theirs| theirs / 3.0),
+            Self::HalfOfBest => peers.iter().map(figure).reduce(f64::min).map(|best| best / 2.0),
+            Self::NoMoreThan(name) => peer(name),
+            Self::Near(name) => peer(name).map(|theirs| theirs * 1.1),
+            Self::P99(goal) => return goal.is_met(ours, peers, 99),
+        };
+        limit.is_some_and(|limit| figure(ours) <= limit)
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (ours, peers) = self.series.split_first().ok_or(fmt::Error)?;
-        let verdict = |goal: &Goal| if goal.is_met(ours, peers) { "met" } else { "**missed**" };
+        let verdict = |goal: &Goal| if goal.is_met(ours, peers, 50) { "met" } else { "**missed**" };
+        let describe = |peer: &Series| match peer.sorted.len() {
+            count if count < ours.sorted.len() => format!("{peer} [{count} samples]"),
+            _ => peer.to_string(),
+        };
         let cells = [
             self.title.clone(),
             ours.sorted.len().to_string(),
             figure(ours.median()),
             ours.p99().map(figure).unwrap_or_default(),
-            peers.iter().map(Series::to_string).collect::<Vec<_>>().join(", "),
+            peers.iter().map(describe).collect::<Vec<_>>().join(", "),
             self.goals.iter().map(Goal::to_string).collect::<Vec<_>>().join("; "),
             self.goals.iter().map(verdict).collect::<Vec<_>>().join("; "),
         ];
@@ -95,7 +106,9 @@ impl fmt::Display for Goal {
             Self::HalfOf(name) => write!(f, "≤ half of {name}"),
             Self::ThirdOf(name) => write!(f, "≤ a third of {name}"),
             Self::Near(name) => write!(f, "≤ {name} + 10%"),
-            Self::Below(name) => write!(f, "< {name}"),
+            Self::HalfOfBest => write!(f, "≤ half of the best peer"),
+            Self::NoMoreThan(name) => write!(f, "≤ {name}"),
+            Self::P99(goal) => write!(f, "p99 {goal}"),
         }
     }
 }

@@ -1,7 +1,10 @@
 //! The supervisors that are compared. To add one, write its file and list it in [`ALL`].
 
 pub mod nbs;
+mod pm2;
 mod runit;
+mod s6;
+mod supervisord;
 pub mod tmux;
 
 use std::process::Command;
@@ -10,18 +13,19 @@ use anyhow::{Result, ensure};
 
 pub use nbs::{Nbs, nbs};
 pub use runit::Runit;
+pub use s6::S6;
 pub use tmux::Tmux;
 
 use crate::fleet::Fleet;
 
 /// Ours first.
-pub const ALL: &[&dyn Contestant] = &[&Nbs, &Runit::Link, &Tmux];
+pub const ALL: &[&dyn Contestant] =
+    &[&Nbs, &Runit, &S6, &Tmux, &supervisord::Supervisord, &pm2::Pm2];
 
 pub trait Contestant {
-    /// For a peer, also the name of its Debian package.
     fn name(&self) -> &'static str;
 
-    /// What must be on the PATH.
+    /// What must be installed.
     fn programs(&self) -> &'static [&'static str];
 
     /// Writes the settings for a fleet, and returns the command that starts it.
@@ -48,10 +52,7 @@ pub trait Contestant {
 pub fn ensure_installed() -> Result<()> {
     let is_absent = |program| which::which(program).is_err();
     let missing = ALL.iter().filter(|contestant| contestant.programs().iter().any(is_absent));
-    let packages = missing.map(|contestant| contestant.name()).collect::<Vec<_>>().join(" ");
-    ensure!(
-        packages.is_empty(),
-        "some peers are not on the PATH\nhelp: on Debian, run `apt-get install {packages}`"
-    );
+    let names = missing.map(|contestant| contestant.name()).collect::<Vec<_>>().join(", ");
+    ensure!(names.is_empty(), "not installed: {names}\nhelp: `scripts/bench` installs the peers");
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::fs;
 use anyhow::Result;
 
 use super::{SETTLING, TEAM, interleave, start_all};
+use crate::contestants::{Contestant, S6};
 use crate::process::{counter, rest};
 use crate::table::{Goal, Row};
 
@@ -15,8 +16,8 @@ pub fn run(size: usize) -> Result<Vec<Row>> {
         let kibibytes: u64 = fleet.supervisors().into_iter().map(pss).sum::<Result<_>>()?;
         Ok(kibibytes as f64 / 1024.0)
     })?;
-    let goals = if size == TEAM { vec![Goal::AtMost(8.0)] } else { Vec::new() };
-    Ok(vec![Row { title: format!("PSS, {size} agents, MiB"), series, goals }])
+    let goal = if size == TEAM { Goal::AtMost(6.0) } else { Goal::NoMoreThan(S6.name()) };
+    Ok(vec![Row { title: format!("PSS, {size} agents, MiB"), series, goals: vec![goal] }])
 }
 
 fn pss(pid: u32) -> Result<u64> {

@@ -1,6 +1,6 @@
 //! A loose session beside a tmux pane, both of 200 by 50.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -10,7 +10,7 @@ use nbs_actors::loose::Handle;
 use nbs_runtime::holder::output_log;
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
-use super::{interleave, milliseconds, turns};
+use super::{COLOURED_LINE, interleave, milliseconds, race, turns};
 use crate::contestants::{nbs, tmux};
 use crate::fleet::{Fleet, PROBE};
 use crate::probe::{self, Event};
@@ -36,24 +36,16 @@ pub fn run() -> Result<Vec<Row>> {
 }
 
 fn measure(fleets: &mut [Fleet]) -> Result<Vec<Row>> {
-    let line = format!("\x1b[32m{:-<90}\x1b[0m\n", "a coloured line ");
+    let line = format!("{COLOURED_LINE}\n");
     for fleet in fleets.iter() {
         fs::write(fleet.dir().join("flood"), line.repeat(FLOOD_BYTES / line.len()))?;
     }
-    let mut flood = interleave(fleets, FLOODS, |fleet| {
-        open(fleet, &format!("read _; cat flood; echo END; exec {PROBE}"))?;
-        let started = probe::now();
-        output(&mut send(fleet)?)?;
-        fleet.reports.expect(Event::Started, started)?;
-        while !output(&mut screen(fleet)?)?.contains("END") || logged(fleet)? < FLOOD_BYTES as u64 {
-            ensure!(probe::now() - started < 2 * PATIENCE, "the flood did not all arrive");
-        }
-        let time = milliseconds(probe::now() - started);
-        close(fleet).map(|()| time)
+    let names = ["nbs", "tmux", "script", "a terminal that is only drained"];
+    let floods = race(&names, FLOODS, |index| match names[index] {
+        "nbs" | "tmux" => flood(&fleets[index]),
+        "script" => script(&fleets[0]),
+        _ => drain(&fleets[0]),
     })?;
-
-    let floor = (0..FLOODS).map(|_| drain(&fleets[0])).collect::<Result<_>>()?;
-    flood.push(Series::new("a terminal that is only drained", floor));
 
     for fleet in fleets.iter() {
         let opened = probe::now();
@@ -72,13 +64,47 @@ fn measure(fleets: &mut [Fleet]) -> Result<Vec<Row>> {
         Ok(milliseconds(fleet.reports.expect(Event::ReadInput, sent)?.at - sent))
     })?;
 
-    let row = |title: &str, series, goal| Row { title: title.into(), series, goals: vec![goal] };
+    let row = |title: &str, series, goals: &[Goal]| Row {
+        title: title.into(),
+        series,
+        goals: goals.into(),
+    };
     Ok(vec![
-        row("100 MB logged and on the screen, ms", flood, Goal::ThirdOf("tmux")),
-        row("`nbs-ts send`, ms", sends, Goal::HalfOf("tmux")),
-        row("`nbs-ts screen`, ms", screens, Goal::HalfOf("tmux")),
-        row("`nbs-ts read --last=50` after 1 GB, ms", read_last(&fleets[0])?, Goal::Near("10 kB")),
+        row(
+            "100 MB logged and on the screen, ms",
+            floods,
+            &[Goal::ThirdOf("tmux"), Goal::Near("script")],
+        ),
+        row("`nbs-ts send`, ms", sends, &[Goal::HalfOf("tmux")]),
+        row("`nbs-ts screen`, ms", screens, &[Goal::HalfOf("tmux")]),
+        row(
+            "`nbs-ts read --last=50` after 1 GB, ms",
+            read_last(&fleets[0])?,
+            &[Goal::Near("10 kB")],
+        ),
     ])
+}
+
+fn flood(fleet: &Fleet) -> Result<f64> {
+    open(fleet, &format!("read _; cat flood; echo END; exec {PROBE}"))?;
+    let started = probe::now();
+    output(&mut send(fleet)?)?;
+    fleet.reports.expect(Event::Started, started)?;
+    while !output(&mut screen(fleet)?)?.contains("END") || logged(fleet)? < FLOOD_BYTES as u64 {
+        ensure!(probe::now() - started < 2 * PATIENCE, "the flood did not all arrive");
+    }
+    let time = milliseconds(probe::now() - started);
+    close(fleet).map(|()| time)
+}
+
+/// It logs the flood, and keeps no screen.
+fn script(fleet: &Fleet) -> Result<f64> {
+    let log = fleet.dir().join("script.log");
+    let mut script = fleet.command("script")?;
+    let time = time(script.args(["-qefc", "cat flood"]).arg(&log).stdout(Stdio::null()))?;
+    ensure!(fs::metadata(&log)?.len() >= FLOOD_BYTES as u64, "the flood did not all arrive");
+    fs::remove_file(log)?;
+    Ok(time)
 }
 
 /// The floor: what the kernel takes to pass the flood through a terminal, with no log or screen.

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::{SETTLING, interleave, milliseconds, start_all};
-use crate::contestants::{Contestant, Tmux};
+use super::{SETTLING, TEAM, interleave, milliseconds, start_all};
+use crate::contestants::{Contestant, Runit, Tmux};
+use crate::fleet::Fleet;
 use crate::process::{output, rest};
 use crate::table::{Goal, Row};
 
@@ -14,14 +15,19 @@ const CALLS: usize = 301;
 pub fn run(size: usize) -> Result<Vec<Row>> {
     let mut fleets = start_all(size)?;
     rest(SETTLING)?;
-    let series = interleave(&mut fleets, CALLS, |fleet| {
-        let mut command = fleet.contestant.status(fleet)?;
-        let called = Instant::now();
-        let listing = output(&mut command)?;
-        let taken = called.elapsed();
-        ensure!(listing.lines().count() >= size, "its status leaves children out:\n{listing}");
-        Ok(milliseconds(taken))
-    })?;
-    let goals = vec![Goal::Below(Tmux.name())];
+    let series = interleave(&mut fleets, CALLS, |fleet| time(fleet))?;
+    let goals = match size {
+        TEAM => vec![Goal::HalfOf(Tmux.name()), Goal::NoMoreThan(Runit.name())],
+        _ => vec![Goal::HalfOfBest],
+    };
     Ok(vec![Row { title: format!("`status`, {size} agents, ms"), series, goals }])
+}
+
+pub fn time(fleet: &Fleet) -> Result<f64> {
+    let mut command = fleet.contestant.status(fleet)?;
+    let called = Instant::now();
+    let listing = output(&mut command)?;
+    let taken = called.elapsed();
+    ensure!(listing.lines().count() >= fleet.size, "its status leaves children out:\n{listing}");
+    Ok(milliseconds(taken))
 }

@@ -58,5 +58,10 @@ fn log_to(site: Site) {
     let open = move || -> Box<dyn std::io::Write> {
         site.open_diagnostics().map_or(Box::new(std::io::sink()), |file| Box::new(file))
     };
-    tracing_subscriber::fmt().with_target(false).with_writer(open).init();
+    // It would report a full disk with `eprintln!`, and that would panic.
+    tracing_subscriber::fmt()
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_writer(open)
+        .init();
 }

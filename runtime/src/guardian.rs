@@ -109,7 +109,7 @@ impl Guardian {
                 Some(Ok(Some(descriptors))) => match linux::fork() {
                     Ok(Side::Child) => return Ok(End::Forked(descriptors)),
                     Ok(Side::Parent(holder)) => _ = self.holders.insert(holder),
-                    Err(error) => eprintln!("guardian: cannot fork a holder: {error}"),
+                    Err(error) => complain!("guardian: cannot fork a holder: {error}"),
                 },
                 Some(Ok(None)) => return Ok(End::Dismissed),
                 Some(Err(_)) => self.daemon = Daemon::Due(self.backoff.next(Instant::now())),
@@ -141,7 +141,7 @@ impl Guardian {
                 Daemon::Linked(link)
             }
             Err(error) => {
-                eprintln!("guardian: cannot start {}: {error}", self.site.program.display());
+                complain!("guardian: cannot start {}: {error}", self.site.program.display());
                 Daemon::Due(self.backoff.next(Instant::now()))
             }
         };

@@ -7,6 +7,13 @@
 //! - [`site`], [`guardian`], [`daemon`] and [`holder`] keep a daemon alive, and keep the programs
 //!   that it runs alive and owned while it is not. [`control`] is that daemon's socket.
 
+/// As `eprintln!`, which would panic on a full disk.
+macro_rules! complain {
+    ($($text:tt)*) => {
+        _ = std::io::Write::write_all(&mut std::io::stderr(), (format!($($text)*) + "\n").as_bytes())
+    };
+}
+
 pub mod alarm;
 pub mod control;
 pub mod daemon;

@@ -18,10 +18,19 @@ pub struct Error {
 
 /// Atomically gives `path` this content and mode 0600, and syncs the file and its directory.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    with_temp(path, |temp| replace_through(temp, path, bytes))
+}
+
+/// Like [`replace`], for a file that may be lost with the power.
+pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    with_temp(path, |temp| stage(temp, bytes).and_then(|_| fs::rename(temp, path)))
+}
+
+fn with_temp(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     static CALLS: AtomicU64 = AtomicU64::new(0);
     let call = CALLS.fetch_add(1, Ordering::Relaxed);
     let temp = with_suffix(path, format!(".{}-{call}.tmp", std::process::id()));
-    replace_through(&temp, path, bytes).inspect_err(|_| drop(fs::remove_file(&temp)))
+    write(&temp).inspect_err(|_| drop(fs::remove_file(&temp)))
 }
 
 /// Like [`replace`], for a caller that has the name `temp` to itself.

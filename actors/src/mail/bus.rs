@@ -2,8 +2,10 @@
 //! team's own from growing without bound.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use actix::prelude::*;
+use nbs_runtime::alarm::Alarm;
 use nbs_runtime::watch::Change;
 use nbs_store::bus::{self, Bus, Event};
 
@@ -22,11 +24,12 @@ pub struct BusActor {
     bus: Bus,
     changes: u32,
     look: Look,
+    retry: Alarm,
 }
 
 impl BusActor {
     pub fn new(commons: Arc<Commons>, bus: Bus) -> Self {
-        Self { commons, bus, changes: 0, look: Look::Done }
+        Self { commons, bus, changes: 0, look: Look::Done, retry: Alarm::default() }
     }
 
     fn look(&mut self, ctx: &mut Context<Self>) {
@@ -38,7 +41,10 @@ impl BusActor {
         ctx.spawn(looked.into_actor(self).map(|looked, this, ctx| {
             match looked {
                 Ok(events) => this.publish(events),
-                Err(error) => tracing::warn!("{error}"),
+                Err(error) => {
+                    tracing::warn!("{error:#}");
+                    this.retry.set(Some(Instant::now() + Look::RETRY), ctx, Self::look);
+                }
             }
             if this.look.finish() {
                 this.look(ctx);

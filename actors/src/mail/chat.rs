@@ -1,8 +1,10 @@
 //! The chat actor: it watches one chat file for the members that listen to it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use actix::prelude::*;
+use nbs_runtime::alarm::Alarm;
 use nbs_runtime::watch::Change;
 use nbs_store::chat::{Chat, MentionKind};
 use tokio::sync::oneshot;
@@ -22,6 +24,7 @@ pub struct ChatActor {
     chat: Chat,
     tally: Tally,
     look: Look,
+    retry: Alarm,
     waiters: Vec<oneshot::Sender<()>>,
 }
 
@@ -32,7 +35,14 @@ pub struct CaughtUp;
 
 impl ChatActor {
     pub fn new(commons: Arc<Commons>, chat: Chat) -> Self {
-        Self { commons, chat, tally: Tally::default(), look: Look::Done, waiters: Vec::new() }
+        Self {
+            commons,
+            chat,
+            tally: Tally::default(),
+            look: Look::Done,
+            retry: Alarm::default(),
+            waiters: Vec::new(),
+        }
     }
 
     fn is_the_teams_own(&self) -> bool {
@@ -64,7 +74,10 @@ impl ChatActor {
         ctx.spawn(looked.into_actor(self).map(|looked, this, ctx| {
             match looked {
                 Ok((tally, arrivals)) => this.publish(tally, &arrivals),
-                Err(error) => tracing::warn!("{error:#}"),
+                Err(error) => {
+                    tracing::warn!("{error:#}");
+                    this.retry.set(Some(Instant::now() + Look::RETRY), ctx, Self::look);
+                }
             }
             this.waiters.clear();
             if this.look.finish() {

@@ -12,6 +12,7 @@ mod tally;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use nbs_store::bus::Event;
 use nbs_store::chat::{Mention, MentionKind, Message};
@@ -114,6 +115,9 @@ pub enum Look {
 }
 
 impl Look {
+    /// A look can fail for want of space or descriptors, and no change need follow.
+    pub const RETRY: Duration = Duration::from_secs(1);
+
     /// Says whether to look now.
     pub fn begin(&mut self) -> bool {
         *self = if *self == Self::Done { Self::UnderWay } else { Self::Outdated };

@@ -25,7 +25,14 @@ macro_rules! panics_on_request {
     )*};
 }
 
-panics_on_request!(session::Session, agent::Agent, sidecar::Sidecar, crate::staff::Steward);
+panics_on_request!(
+    session::Session,
+    agent::Agent,
+    sidecar::Sidecar,
+    crate::staff::Steward,
+    crate::work::Clerk,
+    crate::afar::Link
+);
 panics_on_request!(mail::ChatActor, mail::BusActor, mail::Registry, team::Team, Server<Service>);
 
 pub async fn cause(
@@ -38,6 +45,8 @@ pub async fn cause(
     match (actor, commons.member(agent)) {
         ("session", Some(member)) => strike(&member.session).await,
         ("agent", Some(member)) => strike(&member.agent).await,
+        ("clerk", _) => strike(&commons.clerk).await,
+        ("link", Some(member)) => strike(&member.link).await,
         ("steward", _) => strike(&commons.steward).await,
         ("sidecar", Some(member)) => strike(&member.sidecar).await,
         ("chat", _) => strike(&commons.chat).await,

@@ -15,7 +15,7 @@ use super::{Close, Process, Session, Shelter, Spawn, Stop};
 
 /// A holder cannot be had while the guardian restarts. This many tries cover over a second.
 const MAX_ATTEMPTS: u32 = 9;
-const RETRY: Duration = Duration::from_secs(1);
+pub(super) const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) enum Link {
     /// There is no holder, and nothing is left of one.

@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 use nbs_runtime::alarm::Alarm;
@@ -27,7 +27,7 @@ use follower::Follower;
 pub use follower::{last_output, last_screen};
 use keyboard::{Person, Unanswered};
 pub(crate) use keyboard::{PersonTypes, Refused, Type};
-use link::{Link, PendingSpawn};
+use link::{Link, PendingSpawn, RETRY};
 pub use paint::Frame;
 pub use plain::PlainText;
 pub use report::Report;
@@ -249,7 +249,8 @@ impl Session {
         if follower.is_behind()
             && let Err(error) = follower.advance(&mut look)
         {
-            return tracing::warn!("cannot follow the log in {}: {error}", self.dir.display());
+            tracing::warn!("cannot follow the log in {}: {error}", self.dir.display());
+            return self.update_alarm.set(Some(Instant::now() + RETRY), ctx, Self::catch_up);
         }
         let (answers, offset) = (follower.screen.take_answers(), follower.offset());
         let update_deadline = follower.screen.update_deadline();

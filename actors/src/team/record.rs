@@ -360,14 +360,29 @@ fn encode(content: &impl Serialize) -> serde_json::Result<Vec<u8>> {
 }
 
 fn store(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    nbs_store::file::replace(path, bytes).with_context(|| format!("cannot save {}", path.display()))
+    // The spare first, so that it is never the older of the two.
+    let saved = nbs_store::file::replace_unsynced(&spare_of(path), bytes)
+        .and_then(|()| nbs_store::file::replace(path, bytes));
+    saved.with_context(|| format!("cannot save {}", path.display()))
+}
+
+fn spare_of(path: &Path) -> PathBuf {
+    path.with_extension("spare")
 }
 
 pub fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
     store(path, &encode(content)?)
 }
 
+/// A damaged file is read from its spare, which has all the conversations and stops too.
 pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    read(path).or_else(|error| match read(&spare_of(path)) {
+        Ok(Some(spare)) if error.is::<serde_json::Error>() => Ok(Some(spare)),
+        _ => Err(error),
+    })
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let failure = || format!("cannot read {}", path.display());
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -7,6 +7,7 @@ mod client;
 mod incarnation;
 mod process;
 mod protocol;
+mod spool;
 mod stray;
 mod terminal;
 

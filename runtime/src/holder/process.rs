@@ -12,10 +12,11 @@ use signal_hook::consts::SIGCHLD;
 
 use super::incarnation::Incarnation;
 use super::protocol::*;
+use super::spool::Spool;
 use super::terminal::Terminal;
 use super::{PROCESS_NAME, SOCKET, output_log};
 use crate::linux::{self, Side};
-use crate::log;
+
 use crate::signals::{Signals, wait_ready};
 use crate::site::{Role, Site};
 use crate::wire::{self, Inbox};
@@ -31,9 +32,7 @@ struct Holder<'a> {
     listener: UnixListener,
     child_exits: Signals,
     daemon: Peer,
-    log: log::Writer,
-    /// After a failed append, the log's end no longer proves that the screen is unchanged.
-    is_log_whole: bool,
+    log: Spool,
     status: Status,
     size: Size,
     environment: Option<Environment>,
@@ -54,7 +53,7 @@ enum Peer {
 pub fn run(site: &Site, listener: UnixListener, dir: OwnedFd) -> ! {
     let outcome = Holder::new(site, listener, dir).and_then(|mut holder| holder.serve());
     if let Err(error) = &outcome {
-        eprintln!("holder {}: {error}", std::process::id());
+        complain!("holder {}: {error}", std::process::id());
     }
     linux::leave_fork(outcome.is_err().into())
 }
@@ -73,8 +72,7 @@ impl<'a> Holder<'a> {
             listener,
             child_exits: Signals::new(&[SIGCHLD])?,
             daemon: Peer::absent(),
-            log: output_log(".".as_ref()).writer()?,
-            is_log_whole: true,
+            log: Spool::new(output_log(".".as_ref()).writer()?),
             status: Status::default(),
             size: Size::DEFAULT,
             environment: None,
@@ -100,10 +98,14 @@ impl<'a> Holder<'a> {
                 stream.map(readable),
                 Some(readable(self.listener.as_fd())),
             ];
-            let deadline = check_at.into_iter().chain(kill_at).min();
+            let deadline = check_at.into_iter().chain(kill_at).chain(self.log.retry_at()).min();
             let [has_io, has_exit, has_command, has_caller] = wait_ready(sources, deadline)?;
 
             let now = Instant::now();
+            if self.log.retry_at().is_some_and(|at| at <= now) {
+                self.log.flush();
+                self.announce_output();
+            }
             if has_io {
                 self.relay();
             }
@@ -177,6 +179,7 @@ impl<'a> Holder<'a> {
         if self.incarnation.is_some() || incarnation <= self.status.incarnation {
             return;
         }
+        self.log.cut();
         let terminal = self.spare.take().map_or_else(|| Terminal::open(self.size), Ok);
         let spawned = terminal.and_then(|new| Ok((new.spawn(&launch)?, new)));
         let output = self.log.end()..self.log.end();
@@ -227,7 +230,7 @@ impl<'a> Holder<'a> {
     fn type_in(&mut self, input: Input) -> Typed {
         if let Some(checked) = input.if_log_ends_at {
             self.relay();
-            if checked != self.log.end() || !self.is_log_whole {
+            if checked != self.log.end() || self.log.retry_at().is_some() {
                 return Typed::ScreenChanged;
             }
         }
@@ -251,8 +254,7 @@ impl<'a> Holder<'a> {
         let mut buffer = [0; 8 << 10];
         let output = terminal.read(&mut buffer);
         if !output.is_empty() {
-            // On a full disk the output is lost, which is better than a child that hangs.
-            self.is_log_whole = self.log.append(output).is_ok();
+            self.log.append(output);
             self.announce_output();
         }
         !output.is_empty()
@@ -291,7 +293,7 @@ impl<'a> Holder<'a> {
             // Our directory was deleted, so nobody could ever stop this session again.
             self.quit(now);
         } else if let Err(error) = self.start_guardian() {
-            eprintln!("holder {}: cannot start a guardian: {error}", std::process::id());
+            complain!("holder {}: cannot start a guardian: {error}", std::process::id());
         }
     }
 
@@ -300,7 +302,7 @@ impl<'a> Holder<'a> {
         let (mut command, _link) = self.site.command(Role::Guardian, &mandate)?;
         // As our descendant, it would be killed with the next incarnation's strays.
         if let Side::Child = linux::fork_sibling()? {
-            eprintln!("cannot start a guardian: {}", command.exec());
+            complain!("cannot start a guardian: {}", command.exec());
             linux::leave_fork(1);
         }
         Ok(())

@@ -1,0 +1,21 @@
+# An assistant that says what happens to it, in a file that is on another disk than the team.
+journal=$WITNESS/$NBS_HANDLE
+# All of an incarnation holds this lock, its stray too.
+exec 9>> "$journal.lock"
+flock -n -E 75 9; [ $? = 75 ] && echo "overlap" >> "$journal"
+echo "start $1" >> "$journal"
+(setsid sh -c 'trap "" TERM HUP; exec sleep 100000' &)
+
+if [ "$NBS_HANDLE" = asker ]; then
+    printf 'Sure? (y/n)'
+    stty -icanon
+    head -c 1 | grep -q '' && echo "answered" >> "$journal"
+    exec sleep 100000
+fi
+
+tick=0
+while printf '\033[2J\033[Htick %s %s.\nready$ ' $$ $((tick += 1)); read -r notice; do
+    printf '\033[2J\033[Hthinking\n'
+    nbs-mail >> "$journal"
+    sleep 0.1
+done

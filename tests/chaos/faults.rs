@@ -1,0 +1,344 @@
+//! The faults. None waits for the last to be recovered from.
+
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::process::Output;
+use std::time::Duration;
+use std::{fs, thread};
+
+use nbs_actors::home::Home;
+use nbs_actors::protocol::{Control, Request, TeamRequest};
+use nbs_runtime::control::{Call, IfAbsent};
+use nbs_runtime::wire;
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+use crate::checker::{Damage, Intent};
+use crate::stage::{Stage, VICTIMS};
+use crate::support::{Process, Signal};
+use crate::witness::Census;
+
+const ACTORS: [&str; 10] = [
+    "session", "agent", "sidecar", "chat", "bus", "registry", "steward", "clerk", "team", "control",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    KillAgent,
+    KillHolder,
+    KillRuntime,
+    KillGuardian,
+    KillSeveral,
+    Panic,
+    FreezeAgent,
+    FreezeHolder,
+    FreezeRuntime,
+    Kick,
+    PauseOrResume,
+    StopOrStart,
+    EditSpec,
+    Upgrade,
+    ClientVanishes,
+    ClientStalls,
+    ClientSendsRubbish,
+    FullDisk,
+    NoDescriptors,
+    DeleteSocket,
+    CorruptState,
+    DeleteChat,
+    DeleteProject,
+}
+
+/// One round's faults, and what must be undone before the team can be expected to recover.
+pub struct Assault<'a> {
+    pub stage: &'a Stage,
+    pub random: &'a mut fastrand::Rng,
+    pub intent: &'a mut Intent,
+    pub damage: &'a mut Damage,
+    /// How often each agent had started before the round.
+    pub starts: [usize; VICTIMS.len()],
+    pub log: &'a mut Vec<String>,
+    pub aftermath: Aftermath,
+}
+
+#[derive(Default)]
+pub struct Aftermath {
+    frozen: Vec<Process>,
+    stalled: Vec<UnixStream>,
+    starved: Vec<Process>,
+    /// Commands that failed under a fault, and that the operator gives again.
+    pub repeats: Vec<Vec<&'static str>>,
+    pub has_hung: bool,
+}
+
+impl Fault {
+    /// The commoner ones are listed twice.
+    pub const ALL: &[Self] = {
+        use Fault::*;
+        &[
+            KillAgent,
+            KillAgent,
+            KillHolder,
+            KillHolder,
+            KillRuntime,
+            KillGuardian,
+            KillSeveral,
+            Panic,
+            Panic,
+            Panic,
+            FreezeAgent,
+            FreezeHolder,
+            FreezeRuntime,
+            Kick,
+            Kick,
+            PauseOrResume,
+            StopOrStart,
+            EditSpec,
+            Upgrade,
+            ClientVanishes,
+            ClientStalls,
+            ClientSendsRubbish,
+            FullDisk,
+            NoDescriptors,
+            DeleteSocket,
+            CorruptState,
+            DeleteChat,
+            DeleteProject,
+        ]
+    };
+
+    /// Mail that is deleted unread is rightly lost, so these come only when all have caught up.
+    pub fn deletes_mail(self) -> bool {
+        matches!(self, Self::DeleteChat | Self::DeleteProject)
+    }
+}
+
+impl Assault<'_> {
+    pub fn strike(&mut self, fault: Fault) {
+        let (stage, victim) = (self.stage, self.random.choice(VICTIMS).unwrap());
+        self.log.push(format!("{:.3} {fault:?} {victim}", jiff::Timestamp::now()));
+        let census = Census::take(&stage.team.home);
+        let find = |pid: Option<&u32>| Process::find(*pid?);
+        let (agent, holder) =
+            (find(census.agent(victim).as_ref()), find(census.holders.get(victim)));
+        let (runtime, guardian) = (find(census.runtimes.first()), find(census.guardians.first()));
+        match fault {
+            Fault::KillAgent => self.kill(victim, agent, None, []),
+            Fault::KillHolder => self.kill(victim, agent, holder, []),
+            Fault::KillRuntime => runtime.iter().for_each(Process::kill),
+            Fault::KillGuardian => guardian.iter().for_each(Process::kill),
+            Fault::KillSeveral => {
+                let [holder, runtime, guardian] =
+                    [holder, runtime, guardian].map(|it| it.filter(|_| self.random.u8(..3) > 0));
+                self.kill(victim, agent, holder, [runtime, guardian]);
+            }
+            Fault::Panic => {
+                let actor = self.random.choice(ACTORS).unwrap();
+                self.log.push(format!("  in {actor}"));
+                self.call(&Request::Panic {
+                    team: stage.team.id(),
+                    agent: victim.into(),
+                    actor: actor.into(),
+                });
+            }
+            Fault::FreezeAgent => {
+                agent.iter().for_each(|it| it.signal(Signal::STOP));
+                self.aftermath.frozen.extend(agent);
+            }
+            Fault::FreezeHolder => self.freeze_for_a_while(holder),
+            Fault::FreezeRuntime => self.freeze_for_a_while(runtime),
+            Fault::Kick => {
+                self.touch(victim);
+                self.intent.stopped.remove(victim);
+                self.order(vec!["kick", victim]);
+            }
+            Fault::PauseOrResume => {
+                self.intent.is_paused ^= true;
+                self.order(vec![if self.intent.is_paused { "pause" } else { "resume" }]);
+            }
+            Fault::StopOrStart => {
+                self.touch(victim);
+                self.damage.crashed.remove(victim);
+                let is_stop =
+                    !self.intent.stopped.remove(victim) && self.intent.stopped.insert(victim);
+                self.order(vec![if is_stop { "stop" } else { "start" }, victim]);
+            }
+            Fault::EditSpec => {
+                self.intent.edition.has_extra ^= true;
+                if self.random.bool() {
+                    self.intent.edition.revision += 1;
+                    self.touch("b");
+                }
+                stage.write_spec(self.intent.edition);
+                self.order(vec!["up"]);
+            }
+            Fault::Upgrade => {
+                stage.install(self.random.choice(["one", "other"]).unwrap());
+                let _ = fs::remove_file(stage.file("bin/new"));
+                self.note(&stage.nbs(&["upgrade"]));
+            }
+            Fault::ClientVanishes => {
+                self.call(&Request::Team(stage.team.id(), TeamRequest::Status))
+            }
+            Fault::ClientStalls => {
+                let opening =
+                    [wire::encode(&1).unwrap(), wire::encode(&Request::Stay).unwrap()].concat();
+                let part = &opening[..self.random.usize(..=opening.len())];
+                self.aftermath.stalled.extend(self.send(part));
+            }
+            Fault::ClientSendsRubbish => {
+                let rubbish: Vec<u8> =
+                    (0..self.random.usize(..2000)).map(|_| self.random.u8(..)).collect();
+                let version =
+                    if self.random.bool() { wire::encode(&1).unwrap() } else { Vec::new() };
+                self.send(
+                    &[version, (rubbish.len() as u32).to_le_bytes().into(), rubbish].concat(),
+                );
+            }
+            Fault::FullDisk => {
+                self.damage.has_lost_output = true;
+                resize_disk(stage, None);
+            }
+            Fault::NoDescriptors => {
+                runtime.iter().for_each(|runtime| limit_files(runtime, Some(3)));
+                self.aftermath.starved.extend(runtime);
+                self.linger();
+            }
+            Fault::DeleteSocket => drop(fs::remove_file(stage.team.home.join("run/control.sock"))),
+            Fault::CorruptState => {
+                let file = stage
+                    .team
+                    .dir()
+                    .path()
+                    .join(self.random.choice(["state.json", "spec.json"]).unwrap());
+                let whole = fs::read(&file).unwrap_or_default();
+                let _ =
+                    fs::write(file, &whole[..self.random.usize(..=whole.len().saturating_sub(1))]);
+            }
+            Fault::DeleteChat => fs::remove_file(stage.chat()).unwrap(),
+            Fault::DeleteProject => {
+                crate::support::poll(|| fs::remove_dir_all(&stage.team.project).ok()).unwrap();
+                self.linger();
+                fs::create_dir_all(&stage.team.project).unwrap();
+            }
+        }
+    }
+
+    /// Ends the faults that last.
+    pub fn relent(&mut self) {
+        self.relieve();
+        self.aftermath.frozen.drain(..).for_each(|process| process.signal(Signal::CONT));
+        self.aftermath.stalled.clear();
+        if self.damage.has_lost_output {
+            self.linger();
+            resize_disk(self.stage, Some(512 << 20));
+        }
+    }
+
+    /// The agent dies with its holder, or else by itself.
+    fn kill<const N: usize>(
+        &mut self,
+        victim: &'static str,
+        agent: Option<Process>,
+        holder: Option<Process>,
+        others: [Option<Process>; N],
+    ) {
+        self.touch(victim);
+        // A process that this round began may be replaced or told already.
+        if agent.is_some() && !self.intent.stopped.contains(victim) {
+            let index = VICTIMS.iter().position(|name| *name == victim).unwrap();
+            self.damage.crashed.entry(victim).or_insert(self.starts[index]);
+        }
+        let victims: Vec<Process> = others.into_iter().flatten().chain(holder.or(agent)).collect();
+        Process::kill_together(&victims);
+    }
+
+    fn touch(&mut self, name: &'static str) {
+        self.damage.replaced.insert(name);
+        self.damage.replaced.extend((name == "c").then_some("d"));
+    }
+
+    /// Only a guardian's own children are continued by it, so the rest of the round may wait on us.
+    fn freeze_for_a_while(&mut self, process: Option<Process>) {
+        let time = Duration::from_millis(self.random.u64(..1500));
+        if let Some(process) = process {
+            process.signal(Signal::STOP);
+            thread::spawn(move || {
+                thread::sleep(time);
+                process.signal(Signal::CONT);
+            });
+        }
+    }
+
+    /// A runtime with no descriptors can accept no client.
+    fn relieve(&mut self) {
+        self.aftermath.starved.drain(..).for_each(|runtime| limit_files(&runtime, None));
+    }
+
+    fn order(&mut self, words: Vec<&'static str>) {
+        self.relieve();
+        let output = if words == ["up"] { self.stage.up() } else { self.stage.team(&words) };
+        // A later order overrules an earlier one on the same thing.
+        let subject = |words: &[&'static str]| {
+            words.get(1).copied().unwrap_or(if words == ["up"] { "spec" } else { "pause" })
+        };
+        self.aftermath.repeats.retain(|earlier| subject(earlier) != subject(&words));
+        if !self.note(&output) {
+            self.aftermath.repeats.push(words);
+        }
+    }
+
+    /// Says whether it succeeded.
+    fn note(&mut self, output: &Output) -> bool {
+        self.aftermath.has_hung |= !matches!(output.status.code(), Some(0 | 1));
+        if !output.status.success() {
+            self.log.push(format!(
+                "  {}: {}",
+                output.status,
+                String::from_utf8_lossy(&output.stderr).trim()
+            ));
+        }
+        output.status.success()
+    }
+
+    /// Leaves before the answer.
+    fn call(&mut self, request: &Request) {
+        self.relieve();
+        let site = Home::at(&self.stage.team.home).site(self.stage.file("bin/nbs"));
+        let _ = Call::<Control>::open(&site, request, IfAbsent::Fail);
+    }
+
+    fn send(&self, bytes: &[u8]) -> Option<UnixStream> {
+        let mut stream = UnixStream::connect(self.stage.team.home.join("run/control.sock")).ok()?;
+        stream.write_all(bytes).ok().map(|()| stream)
+    }
+
+    /// Gives the traffic time to meet a fault.
+    fn linger(&mut self) {
+        thread::sleep(Duration::from_millis(self.random.u64(..300)));
+    }
+}
+
+/// With no size, to what it holds now.
+fn resize_disk(stage: &Stage, size: Option<u64>) {
+    let disk = stage.file("disk");
+    // The kernel refuses a size that is below what has been written meanwhile.
+    let resized = crate::support::poll(|| {
+        let used =
+            rustix::fs::statvfs(&disk).map(|it| (it.f_blocks - it.f_bfree) * it.f_frsize).unwrap();
+        let option = std::ffi::CString::new(format!("size={}", size.unwrap_or(used))).unwrap();
+        rustix::mount::mount_remount(&disk, rustix::mount::MountFlags::empty(), option).ok()
+    });
+    resized.expect("the disk cannot be resized");
+}
+
+/// With no limit, to the hard one, as the runtime itself sets it.
+fn limit_files(process: &Process, limit: Option<u64>) {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if process.is_alive() {
+        let _ = prlimit(
+            Pid::from_raw(process.pid as i32),
+            Resource::Nofile,
+            Rlimit { current: limit.or(maximum), maximum },
+        );
+    }
+}

@@ -143,6 +143,8 @@ impl Link {
         let Some(environment) = self.commons.environment_of(&self.member) else { return };
 
         let agent = self.member.name.clone();
+        let (commons, member) = (Arc::clone(&self.commons), Arc::clone(&self.member));
+        self.commons.mail_lane.detach(move || commons.seat_newcomer(&member));
         let heard_until = self.commons.record.agent(&agent, |agent| agent.afar.heard_until);
         let opening =
             Opening { place: self.place.clone(), agent, purpose: Purpose::Govern { heard_until } };

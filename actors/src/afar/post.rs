@@ -5,7 +5,6 @@ use nbs_store::chat::{Error, Letter, Mirror, Waybill};
 
 use super::Outbound;
 use super::link::Link;
-use crate::agent::NEWCOMER_BACKLOG;
 
 #[derive(Default)]
 pub enum Outgoing {
@@ -27,21 +26,21 @@ impl Link {
             Outgoing::Packing { is_outdated } => return *is_outdated = true,
             Outgoing::Sent(_) => return,
         }
-        let member = self.member.clone();
-        let pack = move |mirror: Mirror| {
-            member.join(&mirror.chat, NEWCOMER_BACKLOG).and_then(|()| mirror.pack())
-        };
-        self.with_mirror(ctx, pack, |this, parcel, ctx| {
-            let Some(line) = &mut this.line else { return };
-            match (parcel, std::mem::take(&mut line.outgoing)) {
-                (Some((letters, waybill)), _) => {
-                    line.send(Outbound::Mail(letters));
-                    line.outgoing = Outgoing::Sent(waybill);
+        self.with_mirror(
+            ctx,
+            |mirror| mirror.pack(),
+            |this, parcel, ctx| {
+                let Some(line) = &mut this.line else { return };
+                match (parcel, std::mem::take(&mut line.outgoing)) {
+                    (Some((letters, waybill)), _) => {
+                        line.send(Outbound::Mail(letters));
+                        line.outgoing = Outgoing::Sent(waybill);
+                    }
+                    (None, Outgoing::Packing { is_outdated: true }) => this.send_mail(ctx),
+                    (None, _) => {}
                 }
-                (None, Outgoing::Packing { is_outdated: true }) => this.send_mail(ctx),
-                (None, _) => {}
-            }
-        });
+            },
+        );
     }
 
     pub(super) fn mail_was_stored(&mut self, ctx: &mut Context<Self>) {

@@ -8,8 +8,6 @@ use crate::team::record::{self, Note};
 use crate::team::{Commons, Member, Receipt};
 
 const MAX_FAILED_RESUMES: u32 = 3;
-/// A newcomer to a long chat is given this much of it, and no model calls for the rest.
-pub const NEWCOMER_BACKLOG: u64 = 20;
 
 /// What the record says before a launch.
 pub struct Memory {
@@ -68,9 +66,7 @@ impl Memory {
             }
             agent.delegations = 0;
         });
-        member
-            .join(&commons.id.chat(), NEWCOMER_BACKLOG)
-            .unwrap_or_else(|error| tracing::warn!("{error}"));
+        commons.seat_newcomer(member);
         commons.settle_mail(member, Receipt::Lost);
         attempt
     }

@@ -12,7 +12,7 @@ use nbs_runtime::alarm::Alarm;
 use nbs_runtime::holder::{Ending, Life, Status};
 
 use conversation::Attempt;
-pub use conversation::NEWCOMER_BACKLOG;
+
 pub use life::{Condition, Stage, View, Wish};
 use life::{Lifecycle, Order};
 

@@ -16,6 +16,8 @@ use crate::status::Tokens;
 /// After an outage, assistants come back this far apart, so that they do not trip the limit anew.
 const STAGGER: Duration = Duration::from_secs(15);
 const STAGGERED_PLACES: usize = 20;
+/// A newcomer to a long chat is given this much of it, and no model calls for the rest.
+const NEWCOMER_BACKLOG: u64 = 20;
 const ATTENTION_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Why an agent is given no mail.
@@ -180,6 +182,15 @@ impl Commons {
             .change_agent(agent, |agent| agent.conversation = id.clone().map(Conversation::new));
         id.into_iter()
             .for_each(|id| self.journal.record(Event::Conversation { agent: agent.into(), id }));
+    }
+
+    /// Blocks. One that has run before has no position only if the chat is new, and is owed all of it.
+    pub fn seat_newcomer(&self, member: &Member) {
+        if self.record.agent(&member.name, |agent| agent.started == 0) {
+            member
+                .join(&self.id.chat(), NEWCOMER_BACKLOG)
+                .unwrap_or_else(|error| tracing::warn!("{error}"));
+        }
     }
 
     /// Blocks. Applies to every chat and bus that the member listens to.

@@ -290,7 +290,11 @@ fn orphans_of(row: &Row) -> Vec<Orphan> {
     }
     let pids = match (&view.stage, view.holder_pid) {
         (Stage::Lingering(survivors), _) => survivors.clone(),
-        (Stage::Live { .. } | Stage::Starting { .. }, Some(holder)) => linux::children_of(holder),
+        (Stage::Live { .. } | Stage::Starting { .. }, Some(holder)) => row
+            .children
+            .get_or_init(|| linux::Children::of(holder).ok())
+            .as_ref()
+            .map_or_else(|| linux::children_of(holder), linux::Children::now),
         _ => Vec::new(),
     };
     let describe = |pid| {

@@ -14,6 +14,7 @@ pub mod record;
 mod shape;
 mod vigil;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ use actix::prelude::*;
 use jiff::Timestamp;
 use nbs_runtime::alarm::Alarm;
 use nbs_runtime::holder::Ending;
+use nbs_runtime::linux::Children;
 use nbs_runtime::supervisor::{AddChildren, Effect, Event as Cue, Exit, Goal, Phase, Tree};
 
 pub use apply::Baseline;
@@ -72,6 +74,8 @@ struct Row {
     /// What the record and the event stream were last brought up to date with.
     settled: Option<(Phase, Goal)>,
     is_kicked: bool,
+    /// Those of the view's holder, from the first `status` on.
+    children: OnceCell<Option<Children>>,
     /// What the clerk was last told: why it is gone, if it is.
     departure: Option<Option<Departure>>,
 }
@@ -302,6 +306,7 @@ impl Row {
             since: clock::now(),
             settled: None,
             is_kicked: false,
+            children: OnceCell::new(),
             departure: None,
         }
     }
@@ -383,6 +388,9 @@ impl Handler<Report> for Team {
         let news = self.interpret(&agent, &view);
         self.news.extend(news.iter().map(|news| (agent.clone(), *news)));
         if let Some(row) = self.rows.get_mut(&agent) {
+            if row.view.as_ref().is_some_and(|old| old.holder_pid != view.holder_pid) {
+                row.children.take();
+            }
             (row.view, row.has_new_view) = (Some(view), true);
         }
         if !is_launching && !std::mem::replace(&mut self.is_step_due, true) {

@@ -14,12 +14,13 @@ pub(crate) use process::{
     set_apart, set_name, set_umask, take_foreground, take_terminal,
 };
 pub use process::{raise_file_limit, umask};
+pub use procfs::{
+    Children, children_of, command_line, control_group, parent_of, program_name, running_file,
+    runs_our_file,
+};
 pub(crate) use procfs::{
     Held, all_processes, await_exit, directories_of, directory_of, environment_entry, kill_marked,
     own_children,
-};
-pub use procfs::{
-    children_of, command_line, control_group, parent_of, program_name, running_file, runs_our_file,
 };
 pub(crate) use socket::{
     connect, is_own_user, listen, peer_pid, receive_descriptors, send_descriptors, until_readable,

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::ffi::CStr;
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io};
@@ -35,10 +36,29 @@ impl Held {
     }
 }
 
-/// The children of a process with one thread.
+/// The children of a process with one thread. Opening the list costs several times as much as
+/// reading it again.
+pub struct Children(File);
+
+impl Children {
+    pub fn of(pid: u32) -> io::Result<Self> {
+        File::open(format!("/proc/{pid}/task/{pid}/children")).map(Self)
+    }
+
+    pub fn now(&self) -> Vec<u32> {
+        let (mut list, mut buffer) = (Vec::new(), [0; 256]);
+        while let Ok(count) = self.0.read_at(&mut buffer, list.len() as u64) {
+            list.extend(&buffer[..count]);
+            if count < buffer.len() {
+                break;
+            }
+        }
+        String::from_utf8_lossy(&list).split_ascii_whitespace().flat_map(str::parse).collect()
+    }
+}
+
 pub fn children_of(pid: u32) -> Vec<u32> {
-    let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-    list.split_ascii_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+    Children::of(pid).map(|children| children.now()).unwrap_or_default()
 }
 
 /// These are safe to signal by number: none can be reused until we reap it.

@@ -20,6 +20,7 @@ use crate::backend::{self, Backend, Reading};
 use crate::events::Event;
 use crate::session::{Observer, Process, Spawn, Stop, Subscribe};
 use crate::sidecar::Outlook;
+use crate::team::record::Note;
 use crate::team::{Commons, Member, Report};
 
 pub struct Agent {
@@ -160,9 +161,15 @@ impl Handler<Process> for Agent {
     fn handle(&mut self, process: Process, ctx: &mut Context<Self>) {
         self.commons.inherit_environment(&self.member, &process);
         if matches!(process.status.life, Life::Running { .. }) {
-            self.commons
-                .record
-                .edit_agent(&self.member.name, |agent| agent.started = process.status.incarnation);
+            self.commons.record.edit_agent(&self.member.name, |agent| {
+                // The last runtime restarted it, and died before it had saved that.
+                let is_unsaved = self.life.status().is_none()
+                    && (1..process.status.incarnation).contains(&agent.started);
+                if is_unsaved && agent.conversation.is_some() {
+                    agent.owed = Some(Note::Restarted);
+                }
+                agent.started = process.status.incarnation;
+            });
         }
         let (agent, incarnation) = (self.member.name.clone(), process.status.incarnation);
         let is_unrecorded =

@@ -263,6 +263,10 @@ impl Team {
                 };
                 self.commons.record.edit_agent(name, |agent| {
                     (agent.written_off, agent.last_exit) = (view.incarnation, Some(exit));
+                    // Now, as it may be `up` or `start` that brings it back.
+                    if !view.stage.is_success() {
+                        agent.owed = Some(Note::Restarted);
+                    }
                 });
                 if matches!(view.wish, Wish::Run { .. }) {
                     row.last_crash = view.incarnation;

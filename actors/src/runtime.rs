@@ -55,8 +55,9 @@ fn root(daemon: &Daemon, teams: &Arc<Teams>) -> Supervisor {
 }
 
 fn log_to(site: Site) {
+    // Stderr is the log as it was at our start, and needs no new descriptor.
     let open = move || -> Box<dyn std::io::Write> {
-        site.open_diagnostics().map_or(Box::new(std::io::sink()), |file| Box::new(file))
+        site.open_diagnostics().map_or(Box::new(std::io::stderr()), |file| Box::new(file))
     };
     // It would report a full disk with `eprintln!`, and that would panic.
     tracing_subscriber::fmt()

@@ -22,6 +22,7 @@ use crate::supervisor::Backoff;
 use crate::watch::{Change, watch};
 
 const REMAKE_AFTER: Duration = Duration::from_millis(100);
+const REMAKE_RETRY: Duration = Duration::from_secs(1);
 const RENEWAL_PATIENCE: Duration = Duration::from_secs(2);
 
 /// This process, as the daemon of a site.
@@ -65,11 +66,11 @@ impl Daemon {
     pub async fn run(&self) -> io::Result<()> {
         let successor = Signals::new(&[ABDICATE.as_raw()])?;
         tokio::select! {
-                    failed = self.keep_guardian() => return failed,
-                    () = self.until_unwanted() => {}
-                    asked = linux::until_readable(successor.as_fd().try_clone_to_owned()?) => asked?,
-        () = self.keep_socket() => {}
-                }
+            failed = self.keep_guardian() => return failed,
+            () = self.until_unwanted() => {}
+            asked = linux::until_readable(successor.as_fd().try_clone_to_owned()?) => asked?,
+            () = self.keep_socket() => {}
+        }
         // A client that slips in now is not accepted, so it tries again and starts a new pair.
         if !self.0.mandate.has_lapsed() {
             self.0.site.close_to_clients();
@@ -109,13 +110,17 @@ impl Daemon {
         // One that an earlier daemon made again has died with it.
         let mut is_dead = site.is_deserted();
         while !mandate.has_lapsed() {
-            if is_dead {
+            // No change would tell us that there is a descriptor or space to be had again.
+            while is_dead && !mandate.has_lapsed() {
                 match site.listen() {
-                    Ok(new) => _ = listener.send_replace(new),
-                    Err(error) => tracing::error!("cannot make the socket again: {error}"),
+                    Ok(new) => (_, is_dead) = (listener.send_replace(new), false),
+                    Err(error) => {
+                        tracing::error!("cannot make the socket again: {error}");
+                        tokio::time::sleep(REMAKE_RETRY).await;
+                    }
                 }
             }
-            if changes.next().await.is_none() {
+            if is_dead || changes.next().await.is_none() {
                 return;
             }
             // An `rm -r` must be able to finish.

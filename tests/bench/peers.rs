@@ -30,6 +30,7 @@ fn main() -> Result<()> {
         names => names.iter().map(|name| find(name)).collect::<Result<_>>()?,
     };
     contestants::ensure_installed()?;
+    process::install()?;
     let _keeper = process::Keeper::new()?;
 
     let load_before = process::load_average()?;

@@ -12,6 +12,9 @@ use nbs_runtime::signals::{Signals, wait_readable};
 use nix::libc::{SIGHUP, SIGINT, SIGTERM};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, pidfd_open, pidfd_send_signal, wait};
 
+/// Where [`install`] puts the program.
+pub const NBS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/nbs");
+
 /// Anything that takes longer than this has failed.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -63,6 +66,13 @@ impl Process {
         ensure!(has_exited, "a process did not exit in {PATIENCE:?}");
         Ok(())
     }
+}
+
+/// Copies the program, as installing it does. The page cache holds the linker's own file in larger
+/// pieces, so a process maps more of it than a user's would.
+pub fn install() -> Result<()> {
+    let _ = fs::remove_file(NBS);
+    Ok(fs::copy(env!("CARGO_BIN_EXE_nbs"), NBS).map(drop)?)
 }
 
 /// Builds an empty Rust program in `dir`, linked as `nbs` is: the floor for any command's time.

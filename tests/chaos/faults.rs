@@ -10,7 +10,6 @@ use nbs_actors::home::Home;
 use nbs_actors::protocol::{Control, Request, TeamRequest};
 use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::wire;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use crate::checker::{Damage, Intent};
 use crate::stage::{Stage, VICTIMS};
@@ -199,7 +198,7 @@ impl Assault<'_> {
                 resize_disk(stage, None);
             }
             Fault::NoDescriptors => {
-                runtime.iter().for_each(|runtime| limit_files(runtime, Some(3)));
+                runtime.iter().for_each(|runtime| runtime.limit_files(Some(3)));
                 self.aftermath.starved.extend(runtime);
                 self.linger();
             }
@@ -271,7 +270,7 @@ impl Assault<'_> {
 
     /// A runtime with no descriptors can accept no client.
     fn relieve(&mut self) {
-        self.aftermath.starved.drain(..).for_each(|runtime| limit_files(&runtime, None));
+        self.aftermath.starved.drain(..).for_each(|runtime| runtime.limit_files(None));
     }
 
     fn order(&mut self, words: Vec<&'static str>) {
@@ -329,16 +328,4 @@ fn resize_disk(stage: &Stage, size: Option<u64>) {
         rustix::mount::mount_remount(&disk, rustix::mount::MountFlags::empty(), option).ok()
     });
     resized.expect("the disk cannot be resized");
-}
-
-/// With no limit, to the hard one, as the runtime itself sets it.
-fn limit_files(process: &Process, limit: Option<u64>) {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if process.is_alive() {
-        let _ = prlimit(
-            Pid::from_raw(process.pid as i32),
-            Resource::Nofile,
-            Rlimit { current: limit.or(maximum), maximum },
-        );
-    }
 }

@@ -15,6 +15,7 @@ mod chaos;
 mod chat;
 mod chat_terminal;
 mod commands;
+mod damage;
 mod dashboard;
 #[cfg(debug_assertions)]
 mod described;

@@ -11,7 +11,9 @@ use nbs_runtime::holder::MARKER;
 use nbs_runtime::linux::command_line;
 use nbs_runtime::signals::wait_readable;
 pub use rustix::process::Signal;
-use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
+use rustix::process::{
+    Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, pidfd_send_signal, prlimit,
+};
 
 use super::PATIENCE;
 
@@ -28,6 +30,15 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         let _ = pidfd_send_signal(&self.descriptor, signal);
+    }
+
+    /// With no limit, to the hard one, as the runtime itself sets it.
+    pub fn limit_files(&self, limit: Option<u64>) {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        if self.is_alive() {
+            let limit = Rlimit { current: limit.or(maximum), maximum };
+            let _ = prlimit(Pid::from_raw(self.pid as i32), Resource::Nofile, limit);
+        }
     }
 
     /// `kill -9`. Returns once it is dead.

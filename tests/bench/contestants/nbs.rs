@@ -66,7 +66,7 @@ pub fn say(fleet: &Fleet, text: &str) -> Result<Command> {
 }
 
 pub fn nbs(fleet: &Fleet, args: &[&str]) -> Result<Command> {
-    let mut command = fleet.command(env!("CARGO_BIN_EXE_nbs"))?;
+    let mut command = fleet.command(crate::process::NBS)?;
     command.args(args).env("NBS_HOME", fleet.dir().join("home"));
     Ok(command)
 }

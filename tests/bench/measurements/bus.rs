@@ -23,7 +23,7 @@ pub fn run() -> Result<Vec<Row>> {
         let event = Draft { source: "ci", kind: "done", priority, payload };
         fs::write(dir.path().join(format!("{micros}-ci-done-1.event")), event.render(now))?;
     }
-    let mut check = Command::new(env!("CARGO_BIN_EXE_nbs"));
+    let mut check = Command::new(crate::process::NBS);
     check.args(["bus", "check"]).arg(dir.path());
     ensure!(output(&mut check)?.lines().count() == EVENTS, "it leaves events out");
     let mut nothing = do_nothing(dir.path())?;

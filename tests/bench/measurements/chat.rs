@@ -71,7 +71,7 @@ impl Project {
         limit: Option<f64>,
         prepare: impl Fn() -> Result<()>,
     ) -> Result<Row> {
-        let mut ours = Command::new(env!("CARGO_BIN_EXE_nbs"));
+        let mut ours = Command::new(crate::process::NBS);
         ours.args(["chat", args[0]]).arg(self.chat.path()).args(&args[1..]);
         let mut nothing = do_nothing(self.root.path())?;
         let mut samples = [Vec::new(), Vec::new()];

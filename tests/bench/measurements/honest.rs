@@ -47,7 +47,7 @@ pub fn run() -> Result<Vec<Row>> {
 
 fn sample(file: &Path, megabytes: f64) -> Result<(f64, f64)> {
     let start = Instant::now();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nbs"));
+    let mut command = Command::new(crate::process::NBS);
     let mut child = command.arg("honest-fmt").arg(file).stdout(Stdio::piped()).spawn()?;
     let mut printed = child.stdout.take().context("it has no output")?;
     // It prints only once it holds everything, and the full pipe keeps it alive to be looked at.

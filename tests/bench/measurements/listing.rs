@@ -21,7 +21,7 @@ pub fn run() -> Result<Vec<Row>> {
     let root = dir.path();
     fill(root)?;
     let row = |title: &str, args: &[&str], lines: usize| {
-        let mut nbs = Command::new(env!("CARGO_BIN_EXE_nbs"));
+        let mut nbs = Command::new(crate::process::NBS);
         nbs.args(args).current_dir(root).env_clear();
         nbs.env("NBS_HOME", root.join("home")).env("NBS_HANDLE", "ann");
         ensure!(output(&mut nbs)?.lines().count() >= lines, "{args:?} leaves some out");

@@ -20,7 +20,7 @@ const SECTION: &str = "## A section\n\nSome *prose*, with `code` and a [link](gu
 pub fn run() -> Result<Vec<Row>> {
     let mut file = NamedTempFile::new()?;
     write!(file, "{}The end.", SECTION.repeat(5_000_000 / SECTION.len()))?;
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nbs"));
+    let mut command = Command::new(crate::process::NBS);
     command.arg("md-viewer").arg(file.path());
     let sample = |_| {
         let mut window = Window::open(&command)?;

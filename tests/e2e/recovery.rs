@@ -370,3 +370,22 @@ fn a_holder_or_a_runtime_that_is_stopped_is_continued() {
     team.ok(&["team", "kill"]);
     holder.wait_for_exit();
 }
+
+#[test]
+fn a_restart_that_a_new_runtime_made_is_not_awaited_again() {
+    let team = TestTeam::start(&agent("a", "notify = true\nbackoff = '1h'", READER));
+    team.crash("a");
+    team.process("a").kill();
+    let state = team.dir().path().join("state.json");
+    let saved = crate::support::poll(|| fs::read_to_string(&state).ok()?.find("awaiting_restart"));
+    assert!(saved.is_some());
+    outlive(&team, |runtime| runtime.kill());
+    let pid = team.wait_for_state("a", State::Running).pid;
+
+    team.ok(&["team", "pause"]);
+    outlive(&team, |runtime| runtime.kill());
+    team.ok(&["team", "resume"]);
+    team.say("sam", "still there?");
+    team.wait_for_output("a", "sam: still there?");
+    assert_eq!(team.agent("a").pid, pid);
+}

@@ -216,7 +216,8 @@ impl Team {
         if !std::mem::take(&mut row.has_new_view) && before == Some(state) {
             return;
         }
-        let is_new_goal = before.is_some_and(|(_, earlier)| earlier != goal);
+        // A restart that the record awaited may have begun in our very first step.
+        let is_new_goal = before.map_or(goal == Goal::Run, |(_, earlier)| earlier != goal);
         // One that only waits its turn may be running already, and is then adopted.
         if phase == Phase::Down && (goal != Goal::Run || row.member.wish() != Wish::Unknown) {
             row.halt(None);

@@ -56,7 +56,10 @@ impl Trial {
     /// Returns how many faults it struck.
     pub fn round(&mut self, choices: &[Fault]) -> Result<u64, Violation> {
         self.rounds += 1;
-        self.log.drain(..self.log.len().saturating_sub(24));
+        // What a pause holds back is judged only when it ends.
+        if !self.intent.is_paused {
+            self.log.drain(..self.log.len().saturating_sub(24));
+        }
         self.log.push(format!("round {}", self.rounds));
         let count = self.random.usize(1..=MAX_FAULTS_IN_A_ROUND);
         let drawn = (0..count).map(|_| *self.random.choice(choices).unwrap());

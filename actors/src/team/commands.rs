@@ -245,6 +245,8 @@ impl Commons {
             member.retire();
             self.journal.record(Event::Removed { agent: member.name.clone() });
         }
+        // Each had a screen, and members come and go all night.
+        nbs_runtime::linux::release_free_memory();
         Ok(())
     }
 

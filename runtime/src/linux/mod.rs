@@ -13,7 +13,7 @@ pub(crate) use process::{
     Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
     set_apart, set_name, set_umask, take_foreground, take_terminal,
 };
-pub use process::{raise_file_limit, umask};
+pub use process::{raise_file_limit, release_free_memory, umask};
 pub use procfs::{
     Children, children_of, command_line, control_group, parent_of, program_name, running_file,
     runs_our_file,

@@ -151,3 +151,12 @@ pub fn descriptor_of(master: &dyn MasterPty) -> io::Result<File> {
     // SAFETY: `master` owns the descriptor and outlives this borrow.
     Ok(unsafe { BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()?.into())
 }
+
+/// Gives the heap's free pages back. glibc by itself returns only those at the heap's end.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and holds the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}

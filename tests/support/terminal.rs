@@ -31,7 +31,9 @@ impl Terminal {
         set_size(&master, size);
         let tty = || ioctl_tiocgptpeer(&master, flags).unwrap();
         let mut command = team.program("setsid");
-        command.args(["--ctty", program]).args(args).stdin(tty()).stdout(tty()).stderr(tty());
+        // A script that runs the tests in the background has them ignore Ctrl-C.
+        command.args(["--ctty", "/usr/bin/env", "--default-signal=INT,QUIT", program]);
+        command.args(args).stdin(tty()).stdout(tty()).stderr(tty());
         let child = command.spawn().unwrap();
         let (process, screen) = (Process::open(child.id()), Screen::new(size));
         Self { process, child, master: Some(master), screen }

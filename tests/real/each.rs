@@ -177,8 +177,9 @@ fn keeps_a_draft(sandbox: &Sandbox, cli: &str) -> Result<()> {
     terminal.wait_for("half a thou");
 
     puppets.say("some mail");
-    // A CLI that can be woken without typing hears at once; for the others, mail is held.
-    let is_held = || team.ok(&["team", "explain", "ann"]).contains("a person's draft");
+    // Claude Code is woken without typing, and `explain` shows its draft though it holds no mail.
+    let is_held =
+        || cli != "claude" && team.ok(&["team", "explain", "ann"]).contains("a person's draft");
     poll(|| (is_held() || !puppets.mock.requests().is_empty()).then_some(()))
         .expect("neither heard nor held");
     team.advance_clock(minutes(11));

@@ -20,7 +20,7 @@ const ACTORS: [&str; 10] = [
     "session", "agent", "sidecar", "chat", "bus", "registry", "steward", "clerk", "team", "control",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Fault {
     KillAgent,
     KillHolder,
@@ -70,40 +70,11 @@ pub struct Aftermath {
 }
 
 impl Fault {
-    /// The commoner ones are listed twice.
-    pub const ALL: &[Self] = {
-        use Fault::*;
-        &[
-            KillAgent,
-            KillAgent,
-            KillHolder,
-            KillHolder,
-            KillRuntime,
-            KillGuardian,
-            KillSeveral,
-            Panic,
-            Panic,
-            Panic,
-            FreezeAgent,
-            FreezeHolder,
-            FreezeRuntime,
-            Kick,
-            Kick,
-            PauseOrResume,
-            StopOrStart,
-            EditSpec,
-            Upgrade,
-            ClientVanishes,
-            ClientStalls,
-            ClientSendsRubbish,
-            FullDisk,
-            NoDescriptors,
-            DeleteSocket,
-            CorruptState,
-            DeleteChat,
-            DeleteProject,
-        ]
-    };
+    /// The commoner ones are in it more than once.
+    pub fn all() -> Vec<Self> {
+        let commoner = [Self::KillAgent, Self::KillHolder, Self::Panic, Self::Panic, Self::Kick];
+        [<Self as clap::ValueEnum>::value_variants(), &commoner].concat()
+    }
 
     /// Mail that is deleted unread is rightly lost, so these come only when all have caught up.
     pub fn deletes_mail(self) -> bool {

@@ -84,7 +84,7 @@ fn run(first_seed: u64, teams: u64, faults: u64, time: Duration) -> bool {
     let torment = |seed: u64| {
         let mut trial = Trial::begin(seed);
         while goes_on() {
-            match trial.round(Fault::ALL) {
+            match trial.round(&Fault::all()) {
                 Ok(count) => _ = struck.fetch_add(count, Ordering::Relaxed),
                 Err(violation) => {
                     has_failed.store(true, Ordering::Relaxed);

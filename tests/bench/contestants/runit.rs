@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
@@ -23,11 +24,7 @@ impl Contestant for Runit {
     }
 
     fn prepare(&self, fleet: &Fleet) -> Result<Command> {
-        let services = fleet.dir().join("services");
-        for service in fleet.names().map(|name| services.join(name)) {
-            fs::create_dir_all(&service)?;
-            symlink(fleet.dir().join(PROBE), service.join("run"))?;
-        }
+        let services = make_services(fleet)?;
         // `runsvdir` sleeps before it reads a directory that changed in the current second.
         File::open(&services)?.set_modified(SystemTime::now() - Duration::from_secs(60))?;
         let mut command = fleet.command("runsvdir")?;
@@ -53,4 +50,14 @@ impl Contestant for Runit {
     fn stop(&self, fleet: &Fleet) -> Result<()> {
         fleet.signal_daemons(Signal::HUP)
     }
+}
+
+/// The directory of services, in the layout that s6 reads too.
+pub fn make_services(fleet: &Fleet) -> Result<PathBuf> {
+    let services = fleet.dir().join("services");
+    for service in fleet.names().map(|name| services.join(name)) {
+        fs::create_dir_all(&service)?;
+        symlink(fleet.dir().join(PROBE), service.join("run"))?;
+    }
+    Ok(services)
 }

@@ -1,14 +1,13 @@
 //! s6: `s6-svscan`, and an `s6-supervise` for each child.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use anyhow::Result;
 use rustix::process::Signal;
 
 use super::Contestant;
-use crate::fleet::{Fleet, PROBE};
+use crate::fleet::Fleet;
 use crate::probe::READINESS_VARIABLE;
 
 const READINESS_FD: &str = "3";
@@ -25,10 +24,8 @@ impl Contestant for S6 {
     }
 
     fn prepare(&self, fleet: &Fleet) -> Result<Command> {
-        let services = fleet.dir().join("services");
+        let services = super::runit::make_services(fleet)?;
         for service in fleet.names().map(|name| services.join(name)) {
-            fs::create_dir_all(&service)?;
-            symlink(fleet.dir().join(PROBE), service.join("run"))?;
             // It waits a second before it replaces a child that never said it was ready.
             fs::write(service.join("notification-fd"), READINESS_FD)?;
         }

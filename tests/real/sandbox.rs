@@ -60,8 +60,21 @@ const STATE: &[(&str, &str)] = &[
 
 /// Runs as process 1. Only the namespace's root may raise the loopback interface, but the CLIs
 /// treat root specially, so the test becomes an ordinary user. The shell stays to reap orphans.
+///
+/// Codex keeps `/tmp/codex-daemon-UID` whatever `TMPDIR` says, and runs no command if another user
+/// has made it. So /tmp is replaced by one with only the entries that are named before `--`.
 const INIT: &str = r#"
-PATH="$PATH:/usr/sbin:/sbin" ip link set lo up || exit
+set -e
+PATH="$PATH:/usr/sbin:/sbin" ip link set lo up
+new=$NBS_TEST_SANDBOX/new-tmp
+mkdir "$new"
+mount -n -t tmpfs tmpfs "$new"
+while [ "$1" != -- ]; do
+    mkdir -p "$new/$1"
+    mount -n --rbind "/tmp/$1" "$new/$1"
+    shift
+done
+mount -n --move "$new" /tmp
 unshare --map-user=1000 --map-group=1000 "$@"
 exit
 "#;
@@ -75,13 +88,13 @@ pub struct Sandbox {
     clis: PathBuf,
 }
 
-/// Runs the calling test again in network and process namespaces of its own, and `test` there.
+/// Runs the calling test again in network, mount and process namespaces of its own, and `test` there.
 /// Every process that it started ends with it. This must be the whole body of the test.
 pub fn run(test: impl FnOnce(&Sandbox) -> Result<()>) -> Result<()> {
     let clis = installed_clis()?;
     match env::var_os(SCRATCH_VARIABLE) {
         Some(scratch) => test(&Sandbox::prepare(scratch.into(), clis)?),
-        None => rerun_in_namespaces(),
+        None => rerun_in_namespaces(&clis),
     }
 }
 
@@ -179,15 +192,21 @@ fn installed_clis() -> Result<PathBuf> {
     Ok(directory.canonicalize()?)
 }
 
-fn rerun_in_namespaces() -> Result<()> {
+fn rerun_in_namespaces(clis: &Path) -> Result<()> {
     let thread = thread::current();
     let test = thread.name().context("call `sandbox::run` from the test's own thread")?;
     // Codex's sandbox lets anything be written under /tmp, which would hide our mistakes.
     let scratch = tempfile::tempdir_in("/var/tmp")?;
+    let program = env::current_exe()?;
+    let needed = [&program, clis, Path::new(env!("CARGO_MANIFEST_DIR"))];
+    let kept_in_tmp =
+        needed.iter().filter_map(|path| path.strip_prefix("/tmp").ok()?.iter().next());
     let output = Command::new("unshare")
         .args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"])
         .args(["sh", "-c", INIT, "init"])
-        .arg(env::current_exe()?)
+        .args(kept_in_tmp)
+        .arg("--")
+        .arg(&program)
         .args([test, "--exact", "--include-ignored", "--nocapture"])
         .env(SCRATCH_VARIABLE, scratch.path().canonicalize()?)
         .output()

@@ -92,7 +92,11 @@ impl TestTeam {
     fn assert_secret_is_kept(&self) {
         // JSON spells bytes as a list of numbers.
         let as_list = serde_json::to_string(SECRET.as_bytes()).unwrap();
-        let forms = [SECRET, as_list.trim_matches(['[', ']'])];
+        let mut forms = vec![SECRET.into(), as_list.trim_matches(['[', ']']).to_owned()];
+        // Chats are in base64, whose spelling depends on where the groups of three bytes begin.
+        forms.extend((0..3).map(|skipped| {
+            BASE64_STANDARD.encode(SECRET.as_bytes()[skipped..].as_chunks::<3>().0.as_flattened())
+        }));
         let command_lines = fs::read_dir("/proc").unwrap().flatten();
         let command_lines = command_lines.map(|process| process.path().join("cmdline"));
         let files = [paths_under(&self.home), paths_under(&self.project)].concat();
@@ -106,8 +110,8 @@ impl TestTeam {
 }
 
 #[test]
-#[ignore = "needs root and setpriv"]
-fn another_user_can_read_and_write_nothing_of_a_team() {
+#[ignore = "needs root, to play a second user"]
+fn as_root_another_user_can_read_and_write_nothing_of_a_team() {
     // The user may have made `.nbs/`, and then its mode is theirs to choose.
     for premade in [&[][..], &[".nbs"]] {
         let team = TestTeam::new();
@@ -148,6 +152,8 @@ fn a_secret_in_the_environment_is_in_no_file_and_no_command_line() {
     let assistants = ["claude", "codex", "gemini"];
     let mut team = crate::guests::project();
     team.environment.insert("API_KEY".into(), SECRET.into());
+    // Like its HOME, so that what is written there is searched too.
+    team.environment.insert("TMPDIR".into(), team.project.clone().into());
     let command = format!("command = ['sh', '-c', '{WITNESS}']");
     let mut spec = format!("[workers]\n{command}\n[[oracle]]\nname = 'pythia'\n{command}\n");
     spec += &agent("plain", "", WITNESS);

@@ -3,8 +3,8 @@
 use std::fs::{self, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use nbs_actors::home::Home;
@@ -30,6 +30,22 @@ fn answer(mut stream: UnixStream, bytes: &[u8]) -> String {
     String::from_utf8_lossy(&answer).into_owned()
 }
 
+/// Lets anyone write to it, and to the directories of the test's own that lead to it.
+fn open_the_way_to(path: &Path, team: &TestTeam) {
+    let scratch = team.home.parent().unwrap();
+    for path in path.ancestors().take_while(|path| path.starts_with(scratch)) {
+        fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
+    }
+}
+
+fn as_another_user<T: Send>(act: impl FnOnce() -> T + Send) -> T {
+    let act = || {
+        rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
+        act()
+    };
+    thread::scope(|scope| scope.spawn(act).join().unwrap())
+}
+
 #[test]
 fn only_the_owner_may_use_it() {
     let team = TestTeam::start(&idle(&["a"]));
@@ -39,21 +55,31 @@ fn only_the_owner_may_use_it() {
 }
 
 #[test]
-#[ignore = "needs root"]
-fn another_user_is_refused_even_with_the_modes_wrong() {
+#[ignore = "needs root, to play a second user"]
+fn as_root_another_user_is_refused_even_with_the_modes_wrong() {
     let team = TestTeam::start(&idle(&["a"]));
-    for path in socket(&team).ancestors().take(4) {
-        fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
-    }
     let path = socket(&team);
-    let as_nobody = thread::spawn(|| {
-        rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
-        UnixStream::connect(path).unwrap()
-    });
+    open_the_way_to(&path, &team);
+    let stream = as_another_user(|| UnixStream::connect(path).unwrap());
     let kill = Request::Team(team.id(), TeamRequest::Kill);
     let request = [encode(&Control::VERSION).unwrap(), encode(&kill).unwrap()].concat();
-    assert_has(&answer(as_nobody.join().unwrap(), &request), &["another user"]);
+    assert_has(&answer(stream, &request), &["another user"]);
     team.pid("a");
+}
+
+#[test]
+#[ignore = "needs root, to play a second user"]
+fn as_root_a_socket_of_another_user_is_sent_nothing() {
+    let team = TestTeam::new();
+    let path = socket(&team);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    open_the_way_to(path.parent().unwrap(), &team);
+    let listener = as_another_user(|| UnixListener::bind(&path).unwrap());
+
+    team.write("team.toml", idle(&["a"]));
+    assert_has(&team.exits(&["team", "up"], 1), &["belongs to another user"]);
+    assert_eq!(answer(listener.accept().unwrap().0, b""), "");
+    fs::remove_file(path).unwrap();
 }
 
 #[test]

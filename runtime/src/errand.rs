@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::linux::{self, Apart};
+use crate::linux;
 
 /// Blocks. Its process group is killed when it ends or its time is up.
 pub fn run(mut command: Command, timeout: Duration) -> io::Result<ExitStatus> {
@@ -28,7 +28,7 @@ pub fn ask(mut command: Command, timeout: Duration) -> io::Result<(ExitStatus, S
 }
 
 fn see_out(command: &mut Command, timeout: Duration) -> io::Result<ExitStatus> {
-    let mut child = linux::set_apart(command.stdin(Stdio::null()), Apart::Session).spawn()?;
+    let mut child = linux::set_apart(command.stdin(Stdio::null())).spawn()?;
     linux::await_exit(child.id(), Instant::now() + timeout);
     // It is not reaped yet, so the group's number is still its own.
     let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);

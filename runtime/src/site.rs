@@ -16,7 +16,7 @@ use std::process::{Child, Command, Stdio};
 
 use fs2::FileExt;
 
-use crate::linux::{self, Apart};
+use crate::linux;
 
 const SOCKET: &str = "control.sock";
 const MAX_DIAGNOSTICS: u64 = 1 << 20;
@@ -128,7 +128,7 @@ impl Site {
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(self.open_diagnostics().map_or(Stdio::null(), Stdio::from));
-        linux::set_apart(&mut command, Apart::Session);
+        linux::set_apart(&mut command);
         Ok((command, ours))
     }
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use crate::linux::{self, Apart};
+use crate::linux;
 use crate::wire::{self, Inbox};
 
 /// The child prints this before its first message, as a far shell's start-up files may print too.
@@ -49,7 +49,7 @@ impl Tunnel {
     pub fn open(mut command: Command) -> io::Result<Self> {
         let ((stream, theirs), (stderr, their_stderr)) = (pair()?, pair()?);
         command.stdin(theirs.try_clone()?).stdout(theirs).stderr(their_stderr);
-        let child = linux::set_apart(&mut command, Apart::Session).spawn()?;
+        let child = linux::set_apart(&mut command).spawn()?;
         Ok(Self {
             child,
             status: None,

@@ -1,6 +1,7 @@
 //! What an agent inherits, and what a team leaves on disk.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use nbs_actors::status::State;
@@ -19,6 +20,26 @@ fn an_agent_is_told_who_and_where_it_is() {
     let (root, chat) = (team.project.display(), team.chat_file());
     let expected = format!("a|{root}|{chat}|{root}/sub|$literal|no tmux\n");
     assert_eq!(team.wait_for_output("a", "\n"), expected);
+}
+
+#[test]
+fn a_program_is_found_and_run_as_a_shell_would() {
+    let team = TestTeam::new();
+    let script = |content| {
+        fs::set_permissions(team.write("tool", content), Permissions::from_mode(0o755)).unwrap()
+    };
+    // With no `#!` line, libc copies the argument list onto the stack for `sh`.
+    script(r#"echo "$# arguments"; exec sleep 300"#);
+    let (arguments, root) = ("'x',".repeat(50_000), team.project.display());
+    team.up(&format!(
+        "[[agent]]\nname = 'a'\ncommand = ['tool', {arguments}]\n\
+         env = {{ PATH = '{root}:/usr/bin:/bin' }}"
+    ));
+    assert_eq!(team.wait_for_output("a", "\n"), "50000 arguments\n");
+
+    script("#!/no/such/interpreter\n");
+    let refusal = team.exits(&["team", "kick", "a"], 1);
+    assert!(refusal.contains("or the interpreter on its `#!` line, was not found"), "{refusal}");
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! One incarnation's PTY. Each gets a fresh one, as a reused one would hand on stale input.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::process::Command;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::PollFlags;
@@ -49,22 +49,15 @@ impl Terminal {
 
     /// portable-pty's own spawn hides a failed exec and swaps a missing directory for `$HOME`.
     pub fn spawn(&self, launch: &Launch) -> io::Result<Pid> {
-        let tty = &self.tty;
-        let mut command = Command::new(&launch.program);
-        command.args(&launch.args).current_dir(&launch.cwd);
-        command.env_clear().envs(launch.environment.iter());
-        for (name, value) in &launch.overrides {
+        let Launch { program, args, cwd, environment, overrides, umask } = launch;
+        let mut variables: BTreeMap<_, _> = environment.iter().collect();
+        for (name, value) in overrides {
             match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
+                Some(value) => variables.insert(name.as_ref(), value),
+                None => variables.remove(OsStr::new(name)),
             };
         }
-        if let Some(mask) = launch.umask {
-            linux::set_umask(&mut command, mask);
-        }
-        command.stdin(tty.try_clone()?).stdout(tty.try_clone()?).stderr(tty.try_clone()?);
-        let child = linux::set_apart(&mut command, linux::Apart::Foreground).spawn()?;
-        Ok(Pid::from_raw(child.id() as i32))
+        linux::Spawn::new(program, args, variables, cwd, *umask)?.on(self.tty.as_fd())
     }
 
     pub fn resize(&self, size: Size) {

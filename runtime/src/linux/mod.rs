@@ -6,12 +6,13 @@ mod inotify;
 mod process;
 mod procfs;
 mod socket;
+mod spawn;
 
 pub use inotify::DirWatch;
 pub(crate) use inotify::{Notice, Notifier, WatchId};
 pub(crate) use process::{
-    Apart, Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program,
-    set_apart, set_name, set_umask, take_foreground, take_terminal,
+    Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program, set_apart,
+    set_name, take_foreground, take_terminal,
 };
 pub use process::{raise_file_limit, release_free_memory, umask};
 pub use procfs::{
@@ -25,3 +26,4 @@ pub(crate) use procfs::{
 pub(crate) use socket::{
     connect, is_own_user, listen, peer_pid, receive_descriptors, send_descriptors, until_readable,
 };
+pub(crate) use spawn::Spawn;

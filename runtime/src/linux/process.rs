@@ -25,15 +25,6 @@ pub enum Side {
     Child,
 }
 
-/// What sets a new process apart from us.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Apart {
-    /// A session of its own, with no terminal.
-    Session,
-    /// The foreground process group of our terminal, which is its standard input.
-    Foreground,
-}
-
 /// Only for a process with one thread.
 pub fn fork() -> io::Result<Side> {
     // SAFETY: the guardian, its one caller, starts no threads, so the child inherits no held lock.
@@ -60,33 +51,32 @@ pub fn leave_fork(code: i32) -> ! {
     signal_hook::low_level::exit(code)
 }
 
-/// Has the command start with none of our descriptors, signal settings or raised limits.
-pub fn set_apart(command: &mut Command, apart: Apart) -> &mut Command {
-    let file_limit = FILE_LIMIT.get().copied();
-    let prepare = move || {
-        match apart {
-            // A guardian that replaces itself has one already.
-            Apart::Session if unistd::getsid(None)? == unistd::getpid() => {}
-            Apart::Session => _ = unistd::setsid()?,
-            Apart::Foreground => {
-                unistd::setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
-                take_foreground(rustix::stdio::stdin())?;
-            }
+/// Has the command start in a session of its own, with no terminal and nothing else of ours.
+pub fn set_apart(command: &mut Command) -> &mut Command {
+    let prepare = || {
+        // A guardian that replaces itself has one already.
+        if unistd::getsid(None)? != unistd::getpid() {
+            unistd::setsid()?;
         }
-        for each in Signal::iterator() {
-            // SAFETY: the default disposition runs none of our code. KILL and STOP refuse it.
-            let _ = unsafe { signal(each, SigHandler::SigDfl) };
-        }
-        SigSet::empty().thread_set_mask()?;
-        if let Some((soft, hard)) = file_limit {
-            setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
-        }
-        // SAFETY: this only sets a flag. Closing now would break the pipe that reports exec errors.
-        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
-        Ok(())
+        shed_inheritance()
     };
     // SAFETY: `prepare` makes system calls only; it neither allocates nor locks.
     unsafe { command.pre_exec(prepare) }
+}
+
+/// Keeps our descriptors, signal settings and raised limits from the program that we exec next.
+pub(super) fn shed_inheritance() -> io::Result<()> {
+    for each in Signal::iterator() {
+        // SAFETY: the default disposition runs none of our code. KILL and STOP refuse it.
+        let _ = unsafe { signal(each, SigHandler::SigDfl) };
+    }
+    SigSet::empty().thread_set_mask()?;
+    if let Some(&(soft, hard)) = FILE_LIMIT.get() {
+        setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+    }
+    // SAFETY: this only sets a flag. Closing now would break the pipe that reports exec errors.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    Ok(())
 }
 
 /// Ours. Reading it changes it for a moment, so no other thread may be making a file.
@@ -94,15 +84,6 @@ pub fn umask() -> u32 {
     let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
     rustix::process::umask(mask);
     mask.bits()
-}
-
-pub fn set_umask(command: &mut Command, mask: u32) {
-    let set = move || {
-        rustix::process::umask(Mode::from_bits_truncate(mask));
-        Ok(())
-    };
-    // SAFETY: `set` makes one system call.
-    unsafe { command.pre_exec(set) };
 }
 
 /// Puts the process group that we lead in the foreground of our terminal.

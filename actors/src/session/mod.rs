@@ -63,7 +63,7 @@ pub(crate) struct Session {
     own_size: Option<Size>,
     owner: Option<Subscribe>,
     /// Only while someone looks: a plain command's output is otherwise never parsed.
-    follower: Option<Follower>,
+    follower: Option<Box<Follower>>,
     repaints: watch::Sender<()>,
     update_alarm: Alarm,
     person: Person,
@@ -228,14 +228,17 @@ impl Session {
 
     /// Builds the screen from the current incarnation's output so far.
     fn ensure_screen(&mut self, ctx: &mut Context<Self>) {
-        if let (None, Some(process)) = (&self.follower, &self.process) {
+        if let (None, Some(process)) = (&self.follower, &self.process)
+            && self.is_watched()
+        {
             let start = process.status.output.start;
             self.follow(start..output_log(&self.dir).end().unwrap_or(start), ctx);
         }
     }
 
     fn follow(&mut self, history: Range<u64>, ctx: &mut Context<Self>) {
-        self.follower = self.is_watched().then(|| Follower::new(&self.dir, self.size, history));
+        self.follower =
+            self.is_watched().then(|| Follower::new(&self.dir, self.size, history).into());
         self.catch_up(ctx);
     }
 

@@ -85,3 +85,28 @@ fn a_flood_of_output_takes_bounded_disk_and_keeps_its_end() {
     assert_eq!(status.last_exit.unwrap().output.last().unwrap(), "the end");
     assert_eq!(team.ok(&["team", "logs", "a", "--last", "1"]), "the end\n");
 }
+
+/// With a budget, a hook waits its turn on the disk, and so for any save of the one before.
+const TOOL_USER: &str = r#"#!/bin/bash
+id=$(grep -oP -- '--session-id \K\S+' <<<"$*")
+use_tools() {
+    for _ in 1 2 3; do
+        echo '{"hook_event_name":"PreToolUse","tool_name":"Read","session_id":"'$id'","transcript_path":"'$PWD'/none"}' | nbs-hook
+    done
+}
+printf '\033]7501;state=idle\033\\'
+read -r state
+use_tools; ln "$state" before; use_tools
+[ "$state" -ef before ] && echo "file kept." || echo "file replaced."
+read -r
+"#;
+
+#[test]
+fn a_tool_call_that_changes_nothing_saves_nothing() {
+    let team = crate::guests::project();
+    team.write("claude", TOOL_USER);
+    team.up("[[agent]]\nname = 'a'\nbackend = 'claude'\ntoken_budget = 1000\n");
+    let state = team.dir().path().join("state.json");
+    team.ok(&["ts", "send", &team.agent("a").session, state.to_str().unwrap()]);
+    assert_has(&team.wait_for_output("a", "file "), &["file kept."]);
+}

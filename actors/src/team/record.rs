@@ -260,14 +260,19 @@ impl Record {
     /// Changes the copy in memory only.
     pub fn edit<T>(&self, change: impl FnOnce(&mut TeamRecord) -> T) -> T {
         let mut draft = self.shared.lock();
-        if draft.file == FileState::Current {
-            draft.file = FileState::Stale;
-        }
+        draft.outdate_file();
         change(&mut draft.record)
     }
 
+    /// An edit that changes nothing causes no save. Those of most tool calls are such.
     pub fn edit_agent<T>(&self, name: &str, change: impl FnOnce(&mut AgentRecord) -> T) -> T {
-        self.edit(|record| change(record.agents.entry(name.into()).or_default()))
+        let mut draft = self.shared.lock();
+        let before = draft.record.agents.get(name).cloned();
+        let result = change(draft.record.agents.entry(name.into()).or_default());
+        if draft.record.agents.get(name) != before.as_ref() {
+            draft.outdate_file();
+        }
+        result
     }
 
     /// Edits, and saves in the background.
@@ -311,6 +316,14 @@ impl Record {
             encode(&draft.record)?
         };
         store(&self.path, &bytes).inspect_err(|_| self.edit(|_| ()))
+    }
+}
+
+impl Draft {
+    fn outdate_file(&mut self) {
+        if self.file == FileState::Current {
+            self.file = FileState::Stale;
+        }
     }
 }
 

@@ -195,8 +195,6 @@ impl<'a> Holder<'a> {
             Err(error) => self.report(Life::Ended(Ending::NotStarted(explain(&error, &launch)))),
         }
         self.environment = Some(launch.environment);
-        // A launch is the most that a holder ever allocates, and there may be a thousand holders.
-        linux::release_free_memory();
     }
 
     fn stop(&mut self, grace: Duration, now: Instant) {

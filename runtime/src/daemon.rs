@@ -44,6 +44,7 @@ struct Shared {
 impl Daemon {
     /// Call this first in a process that was started with [`Site::daemon_args`].
     pub fn inherit(site: Site) -> io::Result<Self> {
+        crate::signals::survive_size_limits()?;
         linux::set_name(c"nbs-runtime");
         linux::raise_file_limit()?;
         let (mandate, link) = Mandate::inherit()?;

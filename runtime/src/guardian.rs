@@ -59,6 +59,7 @@ enum End {
 pub fn run(site: Site) -> io::Result<()> {
     linux::set_name(c"nbs-guardian");
     linux::adopt_orphans()?;
+    crate::signals::survive_size_limits()?;
     // Whoever started us stands in for the daemon. If it is not one, it hangs up at once.
     let (mandate, link) = Mandate::inherit()?;
     let mut guardian = Guardian {

@@ -45,6 +45,11 @@ impl Drop for Signals {
     }
 }
 
+/// A write beyond `ulimit -f` then fails as on a full disk, and does not end the process.
+pub fn survive_size_limits() -> io::Result<()> {
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).map(drop)
+}
+
 /// Waits until a descriptor is readable or closed, or the deadline passes. Says which ones are.
 pub fn wait_readable<const N: usize>(
     sources: [Option<BorrowedFd>; N],

@@ -137,8 +137,6 @@ impl Assault<'_> {
                 if self.random.bool() {
                     self.intent.edition.revision += 1;
                     self.touch("b");
-                    // A death that is not yet seen passes for the stop that `up` asks for.
-                    self.damage.crashed.remove("b");
                 }
                 stage.write_spec(self.intent.edition);
                 self.order(vec!["up"]);

@@ -1,24 +1,12 @@
-//! What a team needs is deleted, cut short or used up.
+//! What a team needs is deleted, cut short or killed.
 
 use std::fs;
 
 use nbs_actors::status::State;
 
 use crate::scripts::{assert_has, idle};
-use crate::support::{TestTeam, poll};
-use crate::toy::toy;
-
-#[test]
-fn a_socket_deleted_with_no_descriptor_to_spare_is_made_later() {
-    let team = TestTeam::start(&idle(&["a"]));
-    let runtime = team.runtime();
-    runtime.limit_files(Some(3));
-    fs::remove_file(team.home.join("run/control.sock")).unwrap();
-    let complaint = poll(|| team.runtime_log().find("cannot make the socket again"));
-    runtime.limit_files(None);
-    assert!(complaint.is_some());
-    assert_eq!(team.runtime().pid, runtime.pid);
-}
+use crate::support::{Signal, TestTeam, poll};
+use crate::toy::{toy, toy_spec};
 
 #[test]
 fn state_files_that_are_cut_short_lose_nothing() {
@@ -60,4 +48,35 @@ fn an_agent_that_crashed_is_prompted_when_the_operator_starts_it() {
     team.wait_until("a", |agent| agent.pid.is_none());
     team.ok(&["team", "start", "a"]);
     assert_has(&team.turn("a", 2), &["You were restarted"]);
+}
+
+#[test]
+fn a_crash_that_is_seen_only_after_an_edit_is_still_a_crash() {
+    let team = TestTeam::of_toys(&toy("a", ""));
+    team.say("sam", "hello");
+    team.turn("a", 1);
+    let (holder, agent) = (team.holder("a"), team.process("a"));
+    holder.signal(Signal::STOP);
+    agent.kill();
+    team.write("team.toml", toy_spec(&toy("a", "env.NEW = '1'")));
+    // The runtime continues the holder, which it finds deaf to its order to stop.
+    team.ok(&["team", "up"]);
+    assert_has(&team.turn("a", 2), &["You were restarted"]);
+}
+
+#[test]
+fn a_restart_that_was_never_saved_is_still_followed_by_a_prompt() {
+    let team = TestTeam::of_toys(&toy("a", ""));
+    team.say("sam", "hello");
+    team.turn("a", 1);
+    team.ok(&["team", "resume"]);
+    let file = team.dir().path().join("state.json");
+    let before = fs::read(&file).unwrap();
+    team.crash("a");
+    team.turn("a", 2);
+    let runtime = team.runtime();
+    runtime.signal(Signal::STOP);
+    fs::write(file, before).unwrap();
+    runtime.kill();
+    assert_has(&team.turn("a", 3), &["You were restarted"]);
 }

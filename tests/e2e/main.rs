@@ -46,6 +46,7 @@ mod scribe;
 mod service;
 mod session_end;
 mod setup;
+mod shortage;
 mod socket;
 mod ssh;
 mod supervision;

@@ -34,10 +34,15 @@ impl Process {
 
     /// With no limit, to the hard one, as the runtime itself sets it.
     pub fn limit_files(&self, limit: Option<u64>) {
-        let maximum = getrlimit(Resource::Nofile).maximum;
+        self.limit(Resource::Nofile, limit);
+    }
+
+    /// With no limit, to the hard one.
+    pub fn limit(&self, resource: Resource, limit: Option<u64>) {
+        let maximum = getrlimit(resource).maximum;
         if self.is_alive() {
             let limit = Rlimit { current: limit.or(maximum), maximum };
-            let _ = prlimit(Pid::from_raw(self.pid as i32), Resource::Nofile, limit);
+            let _ = prlimit(Pid::from_raw(self.pid as i32), resource, limit);
         }
     }
 

@@ -141,11 +141,16 @@ impl Lifecycle {
 
     /// The reading of a process that runs and is meant to go on. One that is being stopped may
     /// report idle, though its turn was cut short.
-    pub fn reading(&self, wish: Wish) -> Option<&Reading> {
+    pub fn reading(&self, wish: Wish) -> Option<Reading> {
         let status =
             self.status.as_ref().filter(|status| matches!(status.life, Life::Running { .. }))?;
         matches!(wish, Wish::Run { incarnation } if incarnation <= status.incarnation)
-            .then_some(&self.reading)
+            .then(|| if self.is_blind() { Reading::default() } else { self.reading.clone() })
+    }
+
+    /// Its screen is read from its log.
+    fn is_blind(&self) -> bool {
+        self.converses && self.status.as_ref().is_some_and(|status| status.is_log_behind)
     }
 
     /// Orders can be carried out twice without harm.
@@ -203,6 +208,11 @@ impl Lifecycle {
     }
 
     fn condition(&self, now: Instant) -> Option<Condition> {
+        if self.is_blind() {
+            let reason =
+                "its output cannot be logged, so its screen is not known; is the disk full?";
+            return Some((State::Unknown, Some(reason.into())));
+        }
         if self.unknown_from().is_some_and(|at| at <= now) {
             let reason = "its screen is not one that we know, so nothing is typed into it";
             return Some((State::Unknown, Some(reason.into())));

@@ -96,7 +96,7 @@ impl Agent {
         }
 
         let Some(view) = self.life.view(wish, has_environment, now) else { return };
-        let reading = self.life.reading(wish).cloned();
+        let reading = self.life.reading(wish);
         self.member.sidecar.tell(Outlook {
             incarnation: view.incarnation,
             reading,
@@ -187,6 +187,14 @@ impl Handler<Process> for Agent {
             }
             _ => None,
         };
+        // The team has written off one that it means to stop, and may hear of no crash.
+        let has_crashed =
+            matches!(&event, Some(Event::Exited { ending, .. }) if *ending != Ending::Code(0));
+        if has_crashed && process.status.has_ended_unasked {
+            self.commons
+                .record
+                .edit_agent(&self.member.name, |agent| agent.owed = Some(Note::Restarted));
+        }
         self.life.observe(process.holder_pid, process.status, Instant::now());
         self.judge_attempt();
         self.step(ctx);

@@ -6,10 +6,11 @@
 
 mod bus;
 mod chat;
+mod place;
 mod registry;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use nbs_store::workers::is_worker_name;
 
 pub use bus::BusActor;
 pub use chat::{CaughtUp, ChatActor};
+pub use place::Move;
 pub use registry::{MembersChanged, Registry};
 
 use crate::spec::{self, TeamSpec};
@@ -35,6 +37,8 @@ pub struct Inbox {
     pub arrivals: u64,
     /// Pending events, oldest first, without those that only echo a chat.
     pub buses: BTreeMap<PathBuf, Arc<[Event]>>,
+    /// Moves of its positions that are not on disk yet, oldest first.
+    pub unsaved: BTreeMap<PathBuf, VecDeque<Move>>,
 }
 
 /// One reader's unread messages in one chat.
@@ -72,6 +76,10 @@ pub enum Sender {
 }
 
 impl Inbox {
+    /// The chats from which it can be given mail now.
+    pub fn open_chats(&self) -> impl Iterator<Item = (&PathBuf, &Mail)> {
+        self.chats.iter().filter(|(path, _)| !self.unsaved.contains_key(*path))
+    }
     pub fn unread(&self) -> u64 {
         self.chats.values().map(|mail| mail.unread).sum()
     }

@@ -102,7 +102,7 @@ impl Session {
         self.link = Link::None;
         let status = &mut self.process.get_or_insert_default().status;
         if status.life.is_alive() {
-            status.life = Life::Ended(Ending::HolderDied);
+            (status.life, status.has_ended_unasked) = (Life::Ended(Ending::HolderDied), true);
             status.output.end = output_log(&self.dir).end().unwrap_or(0);
         }
         self.publish();

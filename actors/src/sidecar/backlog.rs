@@ -1,7 +1,9 @@
 //! What an agent has not been told, when it should be, and why it has not been.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use actix::prelude::*;
 use nbs_store::bus::{Event as BusEvent, Priority};
 
 use nbs_store::workers::is_worker_name;
@@ -10,7 +12,7 @@ use super::Sidecar;
 use super::courier::Prompt;
 use crate::backend::{self, Activity, Input};
 use crate::clock;
-use crate::mail::{Inbox, Urgency};
+use crate::mail::{Inbox, Look, Urgency};
 use crate::spec::Wake;
 use crate::team::Hold;
 use crate::team::record::{AgentRecord, BusPosition, Standing};
@@ -42,7 +44,7 @@ impl Sidecar {
             )
         });
         if spec.process.program.assistant().is_some() {
-            let mail = inbox.chats.values().map(|mail| mail.urgency);
+            let mail = inbox.open_chats().map(|(_, mail)| mail.urgency);
             match (mail.chain(bus).chain(is_owed.then_some(Urgency::Now)).max(), spec.care.wake) {
                 (Some(Urgency::Now), Wake::All | Wake::Mentions) => Some(brake.delay()),
                 (Some(Urgency::Batched), Wake::All) => Some(brake.delay().max(spec.care.batch)),
@@ -125,6 +127,9 @@ impl Sidecar {
             (Activity::Silent, _) | (_, Input::Absent) => {
                 "its screen is not one that we know".into()
             }
+            _ if !self.member.inbox.lock().unsaved.is_empty() => {
+                "its place in the chat cannot be saved; is the disk full?".into()
+            }
             _ if self.prompt() == Prompt::Draft && self.bells.is_empty() => {
                 "its input box holds a person's draft".into()
             }
@@ -146,6 +151,21 @@ impl Sidecar {
             }
             _ => return None,
         })
+    }
+
+    pub(super) fn retry_unsaved_moves(&mut self, inbox: &Inbox, ctx: &mut Context<Self>) {
+        if inbox.unsaved.is_empty() || std::mem::replace(&mut self.is_retrying, true) {
+            return;
+        }
+        let (lane, member) = (self.commons.mail_lane.clone(), Arc::clone(&self.member));
+        let retry = async move {
+            tokio::time::sleep(Look::RETRY).await;
+            lane.run(move || member.retry_moves()).await
+        };
+        ctx.spawn(retry.into_actor(self).map(|(), this, ctx| {
+            this.is_retrying = false;
+            this.step(None, ctx);
+        }));
     }
 
     /// A person's post releases the brake.

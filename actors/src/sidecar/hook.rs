@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nbs_runtime::control::Caller;
 use nbs_store::bus::Event as BusEvent;
-use nbs_store::chat::Chat;
+use nbs_store::chat::{Chat, Edition};
 
 use super::backlog::untold;
 use super::envelope::Envelope;
@@ -13,7 +13,7 @@ use super::{Hooked, is_notice, meter};
 use crate::agent::Wish;
 use crate::backend::{self, Answer, Hook, Moment, Tool};
 use crate::events::Event;
-use crate::mail::{Mail, is_for_hire};
+use crate::mail::{Move, is_for_hire};
 use crate::protocol::{Control, Response};
 use crate::team::record::{Conversation, Note};
 use crate::team::{Commons, Hold, Member, Receipt};
@@ -27,7 +27,7 @@ struct Parcel {
     text: String,
     note: Option<Note>,
     /// The numbers of the messages from each chat.
-    messages: Vec<(Chat, Vec<u64>)>,
+    messages: Vec<(Chat, Edition, Vec<u64>)>,
     bus_events: Vec<BusEvent>,
 }
 
@@ -197,7 +197,7 @@ async fn print(caller: &mut Caller<Control>, output: String) -> std::io::Result<
 /// Says whether there was anything to deliver.
 async fn deliver(
     commons: &Arc<Commons>,
-    member: &Member,
+    member: &Arc<Member>,
     caller: &mut Caller<Control>,
     render: impl FnOnce(&str) -> String,
 ) -> anyhow::Result<bool> {
@@ -215,16 +215,11 @@ async fn deliver(
         agent.bus_confirmed.get_or_insert_with(|| agent.bus.clone());
     });
     commons.pass_bus_events(&member.name, &parcel.bus_events);
-    for (chat, messages) in parcel.messages {
+    for (chat, edition, messages) in parcel.messages {
         let Some(&last) = messages.last() else { continue };
-        let (is_own, handle) = (chat.path() == commons.id.chat().path(), member.handle.clone());
-        let path = chat.path().to_owned();
-        commons.mail_lane.run(move || chat.offer(&handle, last + 1)).await?;
-        // A short turn could end, and be woken for the same mail, before the chat is counted again.
-        if let Some(mail) = member.inbox.lock().chats.get_mut(&path).filter(|it| it.end <= last + 1)
-        {
-            *mail = Mail::default();
-        }
+        let (is_own, reader) = (chat.path() == commons.id.chat().path(), Arc::clone(member));
+        let offer = Move::Offer { end: last + 1, edition };
+        commons.mail_lane.run(move || reader.move_in(chat.path(), offer)).await;
         if is_own {
             commons.journal.record(Event::Delivered { agent: member.name.clone(), messages });
         }
@@ -232,12 +227,14 @@ async fn deliver(
     Ok(true)
 }
 
-async fn pack(commons: &Arc<Commons>, member: &Member) -> Parcel {
-    let (inbox, handle) = (member.inbox.lock().clone(), member.handle.clone());
-    let chats: Vec<Chat> = inbox.chats.keys().map(Chat::at).collect();
-    // A chat that cannot be read holds up no other; its actor logs the cause.
+async fn pack(commons: &Arc<Commons>, member: &Arc<Member>) -> Parcel {
+    let (inbox, reader) = (member.inbox.lock().clone(), Arc::clone(member));
     let read = move || {
-        chats.into_iter().map(|chat| (chat.unread(&handle).unwrap_or_default(), chat)).collect()
+        let chats: Vec<_> = reader.inbox.lock().open_chats().map(|(at, _)| Chat::at(at)).collect();
+        // A chat that cannot be read holds up no other; its actor logs the cause.
+        let read =
+            |chat: Chat| Some((chat.edition().ok()?, chat.unread(&reader.handle).ok()?, chat));
+        chats.into_iter().filter_map(read).collect()
     };
     let unread: Vec<_> = commons.mail_lane.run(read).await;
     let (note, position) =
@@ -251,14 +248,14 @@ async fn pack(commons: &Arc<Commons>, member: &Member) -> Parcel {
         holdings.iter().for_each(|holdings| envelope.add_holdings(holdings));
     }
     let (mut messages, mut left_out) = (Vec::new(), 0);
-    for (mut unread, chat) in unread {
+    for (edition, mut unread, chat) in unread {
         if member.spec().assignment.is_some() {
             unread.retain(|message| is_for_hire(&message.mentions(), &member.name));
         }
         let fitting = unread.iter().take_while(|message| envelope.add_message(&chat, message));
         let numbers: Vec<u64> = fitting.map(|message| message.number).collect();
         left_out += unread.len() - numbers.len();
-        messages.push((chat, numbers));
+        messages.push((chat, edition, numbers));
     }
     let mut bus_events: Vec<BusEvent> = untold(&inbox, &member.name, &position).cloned().collect();
     bus_events.sort_by_key(|event| event.micros);

@@ -57,6 +57,8 @@ pub struct Sidecar {
     is_excused: bool,
     excused_until: Instant,
     was_refused: bool,
+    /// It waits to try again to save its place in a chat.
+    is_retrying: bool,
     /// The inbox's arrivals when a plain command was last told of them.
     announced: Option<u64>,
     /// For each chat, the end of the last `@name!` that was acted on.
@@ -127,6 +129,7 @@ impl Sidecar {
             is_excused: false,
             excused_until: clock::now(),
             was_refused: false,
+            is_retrying: false,
             announced: None,
             interrupts: BTreeMap::new(),
             bells: VecDeque::new(),
@@ -141,6 +144,7 @@ impl Sidecar {
         self.bells.retain(|bell| !bell.is_closed());
         self.heed_people(&inbox);
         self.heed_interrupts(&inbox);
+        self.retry_unsaved_moves(&inbox, ctx);
         let facts = Facts {
             due: self.due(&inbox, now).map(clock::for_timer),
             prompt: self.prompt(),

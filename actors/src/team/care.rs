@@ -10,7 +10,7 @@ use nbs_store::chat::{Chat, Handle};
 use super::record::Conversation;
 use super::{Commons, Member};
 use crate::events::Event;
-use crate::mail::defused;
+use crate::mail::{Move, defused};
 use crate::status::Tokens;
 
 /// After an outage, assistants come back this far apart, so that they do not trip the limit anew.
@@ -200,14 +200,8 @@ impl Commons {
                 agent.bus = confirmed;
             }
         });
-        let chats: Vec<Chat> = member.inbox.lock().chats.keys().map(Chat::at).collect();
-        for chat in chats {
-            let moved = match receipt {
-                Receipt::Taken => chat.confirm(&member.handle, u64::MAX),
-                Receipt::Lost => chat.rewind(&member.handle),
-            };
-            moved.unwrap_or_else(|error| tracing::warn!("{error}"));
-        }
+        let chats: Vec<_> = member.inbox.lock().chats.keys().cloned().collect();
+        chats.iter().for_each(|chat| member.move_in(chat, Move::Settle(receipt)));
     }
 
     pub fn pass_bus_events<'a>(&self, agent: &str, events: impl IntoIterator<Item = &'a BusEvent>) {

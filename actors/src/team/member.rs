@@ -51,7 +51,6 @@ impl Member {
 
     pub(super) fn new(spec: &AgentSpec, team: &TeamId, dir: &TeamDir) -> Self {
         let inbox = Inbox {
-            arrivals: 0,
             chats: [(team.chat().path().into(), Default::default())].into(),
             // A hire hears only what is addressed to it.
             buses: spec
@@ -60,6 +59,7 @@ impl Member {
                 .then(|| (team.bus().dir().into(), Default::default()))
                 .into_iter()
                 .collect(),
+            ..Inbox::default()
         };
         let member = Self {
             name: spec.name.clone(),

@@ -21,6 +21,7 @@ pub struct Incarnation {
     child: Pid,
     ending: Option<Ending>,
     mode: Mode,
+    was_stopped: bool,
 }
 
 enum Mode {
@@ -31,7 +32,7 @@ enum Mode {
 
 impl Incarnation {
     pub fn new(child: Pid) -> Self {
-        Self { child, ending: None, mode: Mode::Running }
+        Self { child, ending: None, mode: Mode::Running, was_stopped: false }
     }
 
     /// A second stop can shorten the grace but not lengthen it.
@@ -41,12 +42,18 @@ impl Incarnation {
                 if !grace.is_zero() {
                     terminate(|signal| killpg(self.child, signal));
                 }
+                self.was_stopped = true;
                 let told = HashSet::new();
                 self.mode = Mode::Terminating { until: now + grace, told };
             }
             Mode::Terminating { until, .. } => *until = (*until).min(now + grace),
             Mode::Killing { .. } => {}
         }
+    }
+
+    /// Whether it was told to stop while its child ran.
+    pub fn was_stopped(&self) -> bool {
+        self.was_stopped
     }
 
     pub fn deadline(&self) -> Option<Instant> {

@@ -121,6 +121,10 @@ impl<'a> Holder<'a> {
             } else if check_at.is_some_and(|at| at <= now) {
                 self.check_on_the_pair(now);
             }
+            if self.status.is_log_behind != self.log.retry_at().is_some() {
+                self.status.is_log_behind ^= true;
+                self.report(self.status.life.clone());
+            }
         }
         // A socket file with no listener tells the daemon that a holder was killed.
         let _ = std::fs::remove_file(SOCKET);
@@ -209,13 +213,13 @@ impl<'a> Holder<'a> {
     }
 
     fn advance(&mut self, now: Instant) {
-        let has_ended_unasked =
-            self.incarnation.as_ref().is_some_and(|tree| tree.deadline().is_none());
+        let has_ended_unasked = self.incarnation.as_ref().is_some_and(|tree| !tree.was_stopped());
         let Some(life) = self.incarnation.as_mut().and_then(|tree| tree.advance(now)) else {
             return;
         };
         if matches!(life, Life::Ended(_)) {
             self.incarnation = None;
+            self.status.has_ended_unasked = has_ended_unasked;
             self.status.unread_input = self.terminal.as_mut().map_or(0, Terminal::discard_input);
             while self.relay() {}
         }
@@ -275,7 +279,7 @@ impl<'a> Holder<'a> {
         self.notify(&Notice::Status(self.status.clone()));
     }
 
-    /// Notices are small and each was asked for, so a daemon that stops reading cannot block us.
+    /// Notices are small, and rare unless asked for, so a daemon that stops reading cannot block us.
     fn notify(&mut self, notice: &Notice) {
         if let Peer::Connected { stream, .. } = &mut self.daemon
             && wire::encode(notice).and_then(|frame| stream.write_all(&frame)).is_err()

@@ -111,6 +111,12 @@ pub struct Status {
     /// Once it has ended, the bytes that were typed and never read.
     #[serde(default)]
     pub unread_input: u64,
+    /// Once it has ended, whether it did so before anyone told it to stop.
+    #[serde(default)]
+    pub has_ended_unasked: bool,
+    /// Output waits for room on the disk, so the log does not show the screen.
+    #[serde(default)]
+    pub is_log_behind: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -134,7 +134,11 @@ impl Daemon {
         let mut backoff = Backoff::default();
         let mut child: Option<Child> = None;
         loop {
-            self.until_guardian_dies().await?;
+            // To leave for want of a descriptor could leave nobody to start the next pair.
+            while let Err(error) = self.until_guardian_dies().await {
+                tracing::error!("cannot watch the guardian: {error}");
+                tokio::time::sleep(REMAKE_RETRY).await;
+            }
             if let Some(mut dead) = child.take() {
                 dead.wait()?;
             }

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use nix::errno::Errno;
@@ -47,7 +48,8 @@ impl Drop for Signals {
 
 /// A write beyond `ulimit -f` then fails as on a full disk, and does not end the process.
 pub fn survive_size_limits() -> io::Result<()> {
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).map(drop)
+    static UNHEEDED: AtomicBool = AtomicBool::new(false);
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, &UNHEEDED).map(drop)
 }
 
 /// Waits until a descriptor is readable or closed, or the deadline passes. Says which ones are.

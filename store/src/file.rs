@@ -26,6 +26,14 @@ pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     with_temp(path, |temp| stage(temp, bytes).and_then(|_| fs::rename(temp, path)))
 }
 
+/// Like [`replace_unsynced`], but a file that is right already needs no room on the disk.
+pub fn ensure_content(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    match fs::read(path) {
+        Ok(present) if present == bytes.as_ref() => Ok(()),
+        _ => replace_unsynced(path, bytes.as_ref()),
+    }
+}
+
 fn with_temp(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     static CALLS: AtomicU64 = AtomicU64::new(0);
     let call = CALLS.fetch_add(1, Ordering::Relaxed);

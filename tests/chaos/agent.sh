@@ -4,6 +4,7 @@ journal=$WITNESS/$NBS_HANDLE
 exec 9>> "$journal.lock"
 flock -n -E 75 9; [ $? = 75 ] && echo "overlap" >> "$journal"
 echo "start $1" >> "$journal"
+echo "revision $REVISION" >> "$journal"
 (setsid sh -c 'trap "" TERM HUP; exec sleep 100000' &)
 
 if [ "$NBS_HANDLE" = asker ]; then
@@ -13,8 +14,7 @@ if [ "$NBS_HANDLE" = asker ]; then
     exec sleep 100000
 fi
 
-tick=0
-while printf '\033[2J\033[Htick %s %s.\nready$ ' $$ $((tick += 1)); read -r notice; do
+while printf '\033[2J\033[Hready$ '; read -r notice; do
     printf '\033[2J\033[Hthinking\n'
     nbs-mail >> "$journal"
     sleep 0.1

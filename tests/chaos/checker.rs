@@ -1,15 +1,18 @@
 //! The seven guarantees, held against what the witnesses show and what the operator has asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use crate::stage::{ASKER, EXTRA, Edition, Stage, VICTIMS};
-use crate::witness::{Census, Journal, stored_messages, ticks};
+use crate::stage::{ASKER, EXTRA, Edition, PRINTER, Stage, VICTIMS};
+use crate::witness::{Census, Journal, holds_its_lock, logged_output, stored_messages};
 
 const POLL: Duration = Duration::from_millis(40);
 /// Longer than any of the runtime's timers that a fault leaves running.
 const STILLNESS: Duration = Duration::from_millis(1500);
+
+/// What was under way when an order came is done after this, a stopped holder's part included.
+const AFTER_AN_ORDER: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub struct Violation {
@@ -26,6 +29,7 @@ pub struct Intent {
     pub stopped: BTreeSet<&'static str>,
     pub is_paused: bool,
     pub edition: Edition,
+    pub last_order: Option<Instant>,
 }
 
 /// What a round's faults may rightly have done.
@@ -35,8 +39,7 @@ pub struct Damage {
     pub replaced: BTreeSet<&'static str>,
     /// These had their work cut short, and how often they had started by then.
     pub crashed: BTreeMap<&'static str, usize>,
-    /// Output is dropped while the disk is full.
-    pub has_lost_output: bool,
+    pub has_replaced_the_runtime: bool,
 }
 
 pub struct Checker {
@@ -44,8 +47,9 @@ pub struct Checker {
     pub journals: BTreeMap<&'static str, Journal>,
     /// Each agent's process after the last round.
     pids: BTreeMap<&'static str, u32>,
-    /// Processes whose logs may have gaps.
-    excused: BTreeSet<u32>,
+    runtime: Option<u32>,
+    /// Under a pause, the order that it followed, and the starts and messages so far.
+    held: Option<(Instant, Vec<(usize, usize)>)>,
 }
 
 pub fn ensure(guarantee: u8, holds: bool, evidence: impl FnOnce() -> String) -> Verdict {
@@ -66,7 +70,8 @@ impl Checker {
             patience: Duration::from_secs(25),
             journals: journals.collect(),
             pids: BTreeMap::new(),
-            excused: BTreeSet::new(),
+            runtime: None,
+            held: None,
         }
     }
 
@@ -76,6 +81,23 @@ impl Checker {
             let counts = (census.runtimes.len(), census.guardians.len());
             ensure(2, counts == (1, 1), || format!("there are {counts:?} runtimes and guardians"))
         })
+    }
+
+    pub fn runtime_is_the_right_one(&mut self, stage: &Stage, damage: &mut Damage) -> Verdict {
+        self.eventually(stage, |_, census| {
+            let is_installed = |pid: &u32| stage.is_installed(format!("/proc/{pid}/exe").as_ref());
+            ensure(2, census.runtimes.iter().any(is_installed), || "it was not upgraded".into())
+        })?;
+        let now = Census::take(&stage.team.home).runtimes.pop();
+        let before = std::mem::replace(&mut self.runtime, now);
+        let may_differ = std::mem::take(&mut damage.has_replaced_the_runtime) || before.is_none();
+        ensure(2, may_differ || before == now, || "the runtime died by itself".into())?;
+        let log = stage.team.runtime_log();
+        let is_unasked =
+            |line: &&str| line.contains(" panicked at ") && !line.contains("/panic.rs");
+        // A full disk may have cut the last line short.
+        let panic = log.lines().filter(|line| line.ends_with(':')).find(is_unasked);
+        ensure(2, panic.is_none(), || format!("nobody asked for this: {panic:?}"))
     }
 
     /// All that should follow from a round. Under a pause, restarts and mail wait for a later one.
@@ -101,12 +123,19 @@ impl Checker {
 
         let census = Census::take(&stage.team.home);
         for name in intent.stopped.iter().chain((!intent.edition.has_extra).then_some(&EXTRA)) {
+            let is_left = holds_its_lock(&stage.file("witness").join(name));
             ensure(6, census.agent(name).is_none(), || format!("{name} was stopped, and runs"))?;
+            ensure(3, !is_left, || format!("{name} was stopped, and something of it is left"))?;
         }
-        let is_paused = String::from_utf8_lossy(&stage.team(&["status", "--json"]).stdout)
-            .contains(r#""paused":true"#);
-        ensure(6, is_paused == intent.is_paused, || format!("paused is {is_paused}"))?;
-        self.nothing_else_was_disturbed(stage, damage, &census)?;
+        self.pause_holds(stage, intent)?;
+        self.eventually(stage, |_, _| {
+            let printed = fs::read_to_string(stage.file("witness/numbers")).unwrap();
+            let logged = logged_output(&stage.team.dir().agent(PRINTER));
+            ensure(2, logged == printed, || {
+                format!("of {} bytes printed, the log has a wrong {}", printed.len(), logged.len())
+            })
+        })?;
+        self.nothing_else_was_disturbed(damage, &census)?;
         if !intent.is_paused {
             *damage = Damage::default();
         }
@@ -123,6 +152,26 @@ impl Checker {
         })
     }
 
+    /// Between orders, a paused team starts nothing and is given nothing.
+    fn pause_holds(&mut self, stage: &Stage, intent: &Intent) -> Verdict {
+        let status = stage.team(&["status", "--json"]);
+        let expected = format!(r#""paused":{}"#, intent.is_paused);
+        let agrees = String::from_utf8_lossy(&status.stdout).contains(&expected);
+        ensure(6, agrees, || format!("it should have {expected}: {status:?}"))?;
+
+        self.invariants(stage)?;
+        let counts = self.journals.values().map(|it| (it.starts.len(), it.messages.len()));
+        let order =
+            intent.last_order.filter(|at| intent.is_paused && at.elapsed() > AFTER_AN_ORDER);
+        let before = std::mem::replace(&mut self.held, order.map(|at| (at, counts.collect())));
+        match (before, &self.held) {
+            (Some((earlier, before)), Some((order, now))) if earlier == *order => {
+                ensure(6, before == *now, || format!("under a pause, {before:?} became {now:?}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn are_back(
         &self,
         intent: &Intent,
@@ -130,6 +179,12 @@ impl Checker {
         census: &Census,
         acknowledged: &[u64],
     ) -> Verdict {
+        let Edition { has_extra, revision } = intent.edition;
+        let is_edited = (intent.stopped.contains("b")
+            || self.journals["b"].revision == Some(revision))
+            && has_extra == census.agent(EXTRA).is_some();
+        ensure(6, is_edited, || "the edited spec is not what runs".into())?;
+        ensure(5, census.agent(ASKER).is_some(), || "nobody waits at the dialog".into())?;
         for name in intent.running() {
             let journal = &self.journals[name];
             ensure(1, census.agent(name).is_some(), || format!("{name} has not come back"))?;
@@ -144,25 +199,14 @@ impl Checker {
         Ok(())
     }
 
-    fn nothing_else_was_disturbed(
-        &mut self,
-        stage: &Stage,
-        damage: &Damage,
-        census: &Census,
-    ) -> Verdict {
+    fn nothing_else_was_disturbed(&mut self, damage: &Damage, census: &Census) -> Verdict {
         for name in VICTIMS.into_iter().chain([ASKER]) {
             let now = census.agent(name);
             let before = self.pids.remove(name).filter(|_| !damage.replaced.contains(name));
             ensure(2, before.is_none() || before == now, || {
                 format!("{name} was {before:?}, and is {now:?} for no reason")
             })?;
-            let Some(pid) = now else { continue };
-            self.pids.insert(name, pid);
-            self.excused.extend(damage.has_lost_output.then_some(pid));
-            let ticks = ticks(&stage.team.dir().agent(name), pid);
-            let is_whole =
-                self.excused.contains(&pid) || ticks.iter().copied().eq(1..=ticks.len() as u64);
-            ensure(2, is_whole, || format!("the log of {name} has a gap: {ticks:?}"))?;
+            self.pids.extend(now.map(|pid| (name, pid)));
         }
         Ok(())
     }
@@ -178,6 +222,9 @@ impl Checker {
                 format!("something was typed at the dialog of {name}")
             })?;
             if let ([first, later @ ..], true) = (&journal.starts[..], VICTIMS.contains(name)) {
+                ensure(4, journal.overtaken.is_none(), || {
+                    format!("{name} was given {:?} after a later one", journal.overtaken)
+                })?;
                 let resumed = first.replace("new=", "resume=");
                 let other = later.iter().find(|start| **start != resumed);
                 ensure(1, other.is_none(), || {
@@ -185,8 +232,7 @@ impl Checker {
                 })?;
             }
         }
-        let bystander =
-            std::fs::read_to_string(format!("/proc/{}/stat", stage.bystander.id())).unwrap();
+        let bystander = fs::read_to_string(format!("/proc/{}/stat", stage.bystander.id())).unwrap();
         ensure(3, !bystander.contains(") Z ") && !bystander.contains(") T "), || {
             "a process that is not ours was signalled".into()
         })

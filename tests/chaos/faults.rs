@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 use std::process::Output;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use nbs_actors::home::Home;
@@ -12,15 +12,26 @@ use nbs_runtime::control::{Call, IfAbsent};
 use nbs_runtime::wire;
 
 use crate::checker::{Damage, Intent};
-use crate::stage::{Stage, VICTIMS};
+use crate::stage::{ASKER, Stage, VICTIMS};
 use crate::support::{Process, Signal};
 use crate::witness::Census;
 
-const ACTORS: [&str; 10] = [
-    "session", "agent", "sidecar", "chat", "bus", "registry", "steward", "clerk", "team", "control",
+const ACTORS: [&str; 12] = [
+    "session",
+    "agent",
+    "sidecar",
+    "chat",
+    "bus",
+    "registry",
+    "steward",
+    "clerk",
+    "team",
+    "control",
+    "member supervisor",
+    "team supervisor",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Fault {
     KillAgent,
     KillHolder,
@@ -67,6 +78,7 @@ pub struct Aftermath {
     /// Commands that failed under a fault, and that the operator gives again.
     pub repeats: Vec<Vec<&'static str>>,
     pub has_hung: bool,
+    is_disk_full: bool,
 }
 
 impl Fault {
@@ -83,7 +95,8 @@ impl Fault {
 }
 
 impl Assault<'_> {
-    pub fn strike(&mut self, fault: Fault) {
+    /// Says whether it landed: its target may be down already.
+    pub fn strike(&mut self, fault: Fault) -> bool {
         let (stage, victim) = (self.stage, self.random.choice(VICTIMS).unwrap());
         self.log.push(format!("{:.3} {fault:?} {victim}", jiff::Timestamp::now()));
         let census = Census::take(&stage.team.home);
@@ -91,22 +104,33 @@ impl Assault<'_> {
         let (agent, holder) =
             (find(census.agent(victim).as_ref()), find(census.holders.get(victim)));
         let (runtime, guardian) = (find(census.runtimes.first()), find(census.guardians.first()));
+        let has_target = match fault {
+            Fault::KillAgent | Fault::FreezeAgent => agent.is_some(),
+            Fault::KillHolder | Fault::FreezeHolder => holder.is_some(),
+            Fault::KillRuntime | Fault::FreezeRuntime | Fault::NoDescriptors => runtime.is_some(),
+            Fault::KillGuardian => guardian.is_some(),
+            Fault::KillSeveral => agent.is_some() && runtime.is_some() && guardian.is_some(),
+            _ => true,
+        };
+        self.damage.has_replaced_the_runtime |=
+            matches!(fault, Fault::KillRuntime | Fault::KillSeveral | Fault::Upgrade);
         match fault {
             Fault::KillAgent => self.kill(victim, agent, None, []),
             Fault::KillHolder => self.kill(victim, agent, holder, []),
             Fault::KillRuntime => runtime.iter().for_each(Process::kill),
             Fault::KillGuardian => guardian.iter().for_each(Process::kill),
             Fault::KillSeveral => {
-                let [holder, runtime, guardian] =
-                    [holder, runtime, guardian].map(|it| it.filter(|_| self.random.u8(..3) > 0));
+                let [holder, runtime, guardian] = [holder, runtime, guardian]
+                    .map(|it| (self.random.u8(..3) > 0).then_some(it)?);
                 self.kill(victim, agent, holder, [runtime, guardian]);
             }
             Fault::Panic => {
                 let actor = self.random.choice(ACTORS).unwrap();
                 self.log.push(format!("  in {actor}"));
-                self.call(&Request::Panic {
+                let agent = self.random.choice([victim, victim, ASKER]).unwrap();
+                return self.call(&Request::Panic {
                     team: stage.team.id(),
-                    agent: victim.into(),
+                    agent: agent.into(),
                     actor: actor.into(),
                 });
             }
@@ -142,38 +166,40 @@ impl Assault<'_> {
                 self.order(vec!["up"]);
             }
             Fault::Upgrade => {
-                stage.install(self.random.choice(["one", "other"]).unwrap());
-                let _ = fs::remove_file(stage.file("bin/new"));
-                self.note(&stage.nbs(&["upgrade"]));
+                stage.install_the_other_build();
+                self.order(vec!["upgrade"]);
             }
             Fault::ClientVanishes => {
-                self.call(&Request::Team(stage.team.id(), TeamRequest::Status))
+                return self.call(&Request::Team(stage.team.id(), TeamRequest::Status));
             }
             Fault::ClientStalls => {
                 let opening =
                     [wire::encode(&1).unwrap(), wire::encode(&Request::Stay).unwrap()].concat();
                 let part = &opening[..self.random.usize(..=opening.len())];
-                self.aftermath.stalled.extend(self.send(part));
+                let Some(stream) = self.send(part) else { return false };
+                self.aftermath.stalled.push(stream);
             }
             Fault::ClientSendsRubbish => {
                 let rubbish: Vec<u8> =
                     (0..self.random.usize(..2000)).map(|_| self.random.u8(..)).collect();
                 let version =
                     if self.random.bool() { wire::encode(&1).unwrap() } else { Vec::new() };
-                self.send(
-                    &[version, (rubbish.len() as u32).to_le_bytes().into(), rubbish].concat(),
-                );
+                let length = (rubbish.len() as u32).to_le_bytes().into();
+                return self.send(&[version, length, rubbish].concat()).is_some();
             }
             Fault::FullDisk => {
-                self.damage.has_lost_output = true;
+                self.aftermath.is_disk_full = true;
                 resize_disk(stage, None);
             }
             Fault::NoDescriptors => {
-                runtime.iter().for_each(|runtime| runtime.limit_files(Some(3)));
+                // Below what it has open, and above what `poll` and `dup` refuse outright.
+                runtime.iter().for_each(|runtime| runtime.limit_files(Some(8)));
                 self.aftermath.starved.extend(runtime);
                 self.linger();
             }
-            Fault::DeleteSocket => drop(fs::remove_file(stage.team.home.join("run/control.sock"))),
+            Fault::DeleteSocket => {
+                return fs::remove_file(stage.team.home.join("run/control.sock")).is_ok();
+            }
             Fault::CorruptState => {
                 let file = stage
                     .team
@@ -191,15 +217,16 @@ impl Assault<'_> {
                 fs::create_dir_all(&stage.team.project).unwrap();
             }
         }
+        has_target
     }
 
     /// Ends the faults that last.
     pub fn relent(&mut self) {
+        self.linger();
         self.relieve();
         self.aftermath.frozen.drain(..).for_each(|process| process.signal(Signal::CONT));
         self.aftermath.stalled.clear();
-        if self.damage.has_lost_output {
-            self.linger();
+        if self.aftermath.is_disk_full {
             resize_disk(self.stage, Some(512 << 20));
         }
     }
@@ -246,10 +273,12 @@ impl Assault<'_> {
 
     fn order(&mut self, words: Vec<&'static str>) {
         self.relieve();
-        let output = if words == ["up"] { self.stage.up() } else { self.stage.team(&words) };
+        let output = self.stage.order(&words);
+        self.intent.last_order = Some(Instant::now());
         // A later order overrules an earlier one on the same thing.
-        let subject = |words: &[&'static str]| {
-            words.get(1).copied().unwrap_or(if words == ["up"] { "spec" } else { "pause" })
+        let subject = |words: &[&'static str]| match words[words.len() - 1] {
+            "resume" => "pause",
+            word => word,
         };
         self.aftermath.repeats.retain(|earlier| subject(earlier) != subject(&words));
         if !self.note(&output) {
@@ -271,10 +300,10 @@ impl Assault<'_> {
     }
 
     /// Leaves before the answer.
-    fn call(&mut self, request: &Request) {
+    fn call(&mut self, request: &Request) -> bool {
         self.relieve();
         let site = Home::at(&self.stage.team.home).site(self.stage.file("bin/nbs"));
-        let _ = Call::<Control>::open(&site, request, IfAbsent::Fail);
+        Call::<Control>::open(&site, request, IfAbsent::Fail).is_ok()
     }
 
     fn send(&self, bytes: &[u8]) -> Option<UnixStream> {

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use clap::{Parser, Subcommand};
+use parking_lot::Mutex;
 
 use faults::Fault;
 use trial::Trial;
@@ -74,23 +75,25 @@ fn main() -> ExitCode {
 }
 
 fn run(first_seed: u64, teams: u64, faults: u64, time: Duration) -> bool {
-    let (started, struck, has_failed) = (Instant::now(), AtomicU64::new(0), AtomicBool::new(false));
-    let posted = AtomicU64::new(0);
+    let (started, has_failed, posted) = (Instant::now(), AtomicBool::new(false), AtomicU64::new(0));
+    let landed = Mutex::new(Vec::new());
     let goes_on = || {
         started.elapsed() < time
-            && struck.load(Ordering::Relaxed) < faults
+            && (landed.lock().len() as u64) < faults
             && !has_failed.load(Ordering::Relaxed)
     };
     let torment = |seed: u64| {
         let mut trial = Trial::begin(seed);
-        while goes_on() {
-            match trial.round(&Fault::all()) {
-                Ok(count) => _ = struck.fetch_add(count, Ordering::Relaxed),
-                Err(violation) => {
-                    has_failed.store(true, Ordering::Relaxed);
-                    trial.explain(&violation);
-                }
+        let mut rounds = || {
+            while goes_on() {
+                let faults = trial.round(&Fault::all())?;
+                landed.lock().extend(faults);
             }
+            trial.checker.comes_to_rest(&trial.stage)
+        };
+        if let Err(violation) = rounds() {
+            has_failed.store(true, Ordering::Relaxed);
+            trial.explain(&violation);
         }
         posted.fetch_add(trial.traffic.total(), Ordering::Relaxed);
     };
@@ -103,9 +106,14 @@ fn run(first_seed: u64, teams: u64, faults: u64, time: Duration) -> bool {
                 .unwrap();
         }
     });
+    let mut landed: Vec<Fault> = landed.into_inner();
+    landed.sort();
+    let kinds = landed.chunk_by(Fault::eq).map(|kind| format!("{:?} {}", kind[0], kind.len()));
+    println!("{}", kinds.collect::<Vec<_>>().join(", "));
     let verdict = if has_failed.into_inner() { None } else { Some("every guarantee held") };
     println!(
-        "{struck:?} faults and {posted:?} messages in {:.0?}, seeds from {first_seed}: {}",
+        "{} faults and {posted:?} messages in {:.0?}, seeds from {first_seed}: {}",
+        landed.len(),
         started.elapsed(),
         verdict.unwrap_or("FAILED")
     );

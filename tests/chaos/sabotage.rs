@@ -1,24 +1,26 @@
 //! Each guarantee is broken behind the checker's back, and the checker must name it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::checker::Verdict;
-use crate::stage::ASKER;
+use crate::stage::{ASKER, PRINTER};
 use crate::support::poll;
 use crate::trial::Trial;
 
 type Sabotage = fn(&mut Trial) -> Verdict;
 
-const SABOTAGES: [Sabotage; 7] = [
-    lose_a_conversation,
-    restart_for_no_reason,
-    leave_a_stray,
-    skip_a_message,
-    answer_the_dialog,
-    undo_a_stop,
-    poll_the_runtime,
+const SABOTAGES: [(u8, Sabotage); 9] = [
+    (1, lose_a_conversation),
+    (2, restart_for_no_reason),
+    (2, spoil_a_log),
+    (3, leave_a_stray),
+    (4, skip_a_message),
+    (5, answer_the_dialog),
+    (6, undo_a_stop),
+    (6, work_under_a_pause),
+    (7, poll_the_runtime),
 ];
 
 pub fn run() -> bool {
@@ -31,8 +33,8 @@ pub fn run() -> bool {
         verdict.is_err_and(|violation| violation.guarantee == Some(guarantee))
     };
     thread::scope(|scope| {
-        let attempts: Vec<_> = (1..)
-            .zip(SABOTAGES)
+        let attempts: Vec<_> = SABOTAGES
+            .into_iter()
             .map(|(number, sabotage)| scope.spawn(move || attempt(number, sabotage)))
             .collect();
         attempts.into_iter().all(|attempt| attempt.join().unwrap())
@@ -46,6 +48,12 @@ fn lose_a_conversation(trial: &mut Trial) -> Verdict {
 
 fn restart_for_no_reason(trial: &mut Trial) -> Verdict {
     trial.stage.team(&["kick", "a"]);
+    trial.check()
+}
+
+fn spoil_a_log(trial: &mut Trial) -> Verdict {
+    let log = trial.stage.team.dir().agent(PRINTER).join(format!("output.{:016}.log", 0));
+    fs::write(log, "").unwrap();
     trial.check()
 }
 
@@ -77,6 +85,15 @@ fn undo_a_stop(trial: &mut Trial) -> Verdict {
     trial.stage.team(&["stop", "a"]);
     trial.intent.stopped.insert("a");
     trial.stage.team(&["start", "a"]);
+    trial.check()
+}
+
+fn work_under_a_pause(trial: &mut Trial) -> Verdict {
+    trial.stage.team(&["pause"]);
+    trial.intent.is_paused = true;
+    trial.intent.last_order = Some(Instant::now() - Duration::from_mins(1));
+    trial.check()?;
+    trial.stage.team(&["kick", "a"]);
     trial.check()
 }
 

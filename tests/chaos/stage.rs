@@ -1,6 +1,7 @@
 //! A team on a small disk of its own, run by a program that can be replaced.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
 
@@ -14,6 +15,9 @@ pub const VICTIMS: [&str; 4] = ["a", "b", "c", "d"];
 pub const ASKER: &str = "asker";
 /// Edits of the spec add and remove it.
 pub const EXTRA: &str = "extra";
+
+/// A plain command that prints each message's number as it is posted, whatever is down then.
+pub const PRINTER: &str = "printer";
 
 pub struct Stage {
     pub team: TestTeam,
@@ -42,6 +46,7 @@ impl Stage {
                 .arg(dir.join("disk")),
         );
         fs::write(dir.join("agent.sh"), include_str!("agent.sh")).unwrap();
+        fs::write(dir.join("witness/numbers"), "").unwrap();
         // By another process: a file that we wrote could still be open in another thread's fork.
         for build in ["one", "other"] {
             succeed(Command::new("strip").arg(NBS).arg("-o").arg(dir.join(build)));
@@ -53,7 +58,7 @@ impl Stage {
         let team = TestTeam::within(&dir.join("disk/home"), &dir.join("disk/project"), environment);
         let bystander = Command::new(dir.join("nbs-holder")).arg("100000").spawn().unwrap();
         let stage = Self { team, bystander, scratch };
-        stage.install("one");
+        fs::hard_link(stage.file("one"), stage.file("bin/nbs")).unwrap();
         stage
     }
 
@@ -65,7 +70,13 @@ impl Stage {
         self.team.project.join(".nbs/chat/live.chat")
     }
 
-    pub fn install(&self, build: &str) {
+    pub fn is_installed(&self, program: &Path) -> bool {
+        let inode = |path: &Path| fs::metadata(path).map(|file| file.ino()).ok();
+        inode(program) == inode(&self.file("bin/nbs"))
+    }
+
+    pub fn install_the_other_build(&self) {
+        let build = if self.is_installed(&self.file("one")) { "other" } else { "one" };
         fs::hard_link(self.file(build), self.file("bin/new")).unwrap();
         fs::rename(self.file("bin/new"), self.file("bin/nbs")).unwrap();
     }
@@ -85,6 +96,9 @@ impl Stage {
                 if name == "b" { revision } else { 0 }
             );
         }
+        let numbers = self.file("witness/numbers");
+        spec +=
+            &format!("[[agent]]\nname = '{PRINTER}'\ncommand = ['tail', '-fn+1', {numbers:?}]\n");
         fs::write(self.file("team.toml"), spec).unwrap();
     }
 
@@ -96,6 +110,15 @@ impl Stage {
 
     pub fn team(&self, args: &[&str]) -> Output {
         self.nbs(&[&["team", "--root", self.team.project.to_str().unwrap()], args].concat())
+    }
+
+    /// One of the operator's.
+    pub fn order(&self, words: &[&str]) -> Output {
+        match words {
+            ["up"] => self.up(),
+            ["upgrade"] => self.nbs(words),
+            _ => self.team(words),
+        }
     }
 
     pub fn up(&self) -> Output {

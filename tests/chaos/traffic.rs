@@ -1,5 +1,7 @@
 //! Numbered messages, posted without a pause for as long as faults are struck.
 
+use std::fs::File;
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
@@ -20,6 +22,8 @@ impl Traffic {
     /// Says whether it was acknowledged.
     pub fn post(&mut self, stage: &Stage) -> bool {
         self.next += 1;
+        let numbers = File::options().append(true).open(stage.file("witness/numbers"));
+        numbers.unwrap().write_all(format!("{}\n", self.next).as_bytes()).unwrap();
         let text = format!("message {}", self.next);
         let is_stored = stage
             .nbs(&["chat", "send", stage.chat().to_str().unwrap(), "sam", &text])

@@ -1,6 +1,7 @@
 //! One team under one seed: rounds of a few faults, each followed by the checks.
 
 use std::fs;
+use std::time::Instant;
 
 use crate::checker::{Checker, Damage, Intent, Verdict, Violation};
 use crate::faults::{Aftermath, Assault, Fault};
@@ -53,8 +54,8 @@ impl Trial {
         }
     }
 
-    /// Returns how many faults it struck.
-    pub fn round(&mut self, choices: &[Fault]) -> Result<u64, Violation> {
+    /// Returns the faults that landed.
+    pub fn round(&mut self, choices: &[Fault]) -> Result<Vec<Fault>, Violation> {
         self.rounds += 1;
         // What a pause holds back is judged only when it ends.
         if !self.intent.is_paused {
@@ -77,12 +78,13 @@ impl Trial {
             log: &mut self.log,
             aftermath: Aftermath::default(),
         };
-        for fault in &deletions {
-            assault.strike(*fault);
+        let mut landed = Vec::new();
+        for fault in deletions {
+            landed.extend(assault.strike(fault).then_some(fault));
             self.traffic.forget();
         }
         self.traffic.during(&self.stage, || {
-            faults.iter().for_each(|fault| assault.strike(*fault));
+            landed.extend(faults.into_iter().filter(|fault| assault.strike(*fault)));
             assault.relent();
         });
         let Aftermath { repeats, has_hung, .. } = assault.aftermath;
@@ -94,11 +96,16 @@ impl Trial {
         }
         self.checker.runtime_is_back(&self.stage)?;
         repeats.iter().try_for_each(|words| self.repeat(words))?;
+        if !repeats.is_empty() {
+            self.intent.last_order = Some(Instant::now());
+        }
+
+        self.checker.runtime_is_the_right_one(&self.stage, &mut self.damage)?;
         self.check()?;
         if self.rounds.is_multiple_of(ROUNDS_BETWEEN_RESTS) {
             self.checker.comes_to_rest(&self.stage)?;
         }
-        Ok((deletions.len() + faults.len()) as u64)
+        Ok(landed)
     }
 
     /// With one more message, which shows that mail still flows.
@@ -143,8 +150,7 @@ impl Trial {
 
     /// The last faults may still be unfolding, so it gets a few tries.
     fn repeat(&self, words: &[&str]) -> Verdict {
-        let mut outputs =
-            (0..5).map(|_| if words == ["up"] { self.stage.up() } else { self.stage.team(words) });
+        let mut outputs = (0..5).map(|_| self.stage.order(words));
         let mut last = None;
         match outputs.any(|output| last.insert(output).status.success()) {
             true => Ok(()),

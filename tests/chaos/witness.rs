@@ -26,6 +26,9 @@ pub struct Journal {
     pub messages: BTreeSet<u64>,
     /// How many starts it had made when it was last told to carry on.
     pub prompted_at: usize,
+    pub revision: Option<u32>,
+    /// A message that it was first given after a later one.
+    pub overtaken: Option<u64>,
     pub has_overlapped: bool,
     pub has_answered: bool,
 }
@@ -112,9 +115,14 @@ impl Journal {
         for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
             self.offset += line.len() as u64 + 1;
             self.starts.extend(line.strip_prefix("start ").map(String::from));
-            self.messages.extend(
-                line.strip_prefix("> message ").and_then(|number| number.parse::<u64>().ok()),
-            );
+            let number_after = |prefix| line.strip_prefix(prefix)?.parse::<u64>().ok();
+            self.revision = number_after("revision ").map(|it| it as u32).or(self.revision);
+            if let Some(number) = number_after("> message ")
+                && self.messages.insert(number)
+                && self.messages.last() != Some(&number)
+            {
+                self.overtaken = Some(number);
+            }
             if line.starts_with("[nbs] You were restarted") {
                 self.prompted_at = self.starts.len();
             }
@@ -136,17 +144,16 @@ pub fn stored_messages(chat: &Path) -> Vec<u64> {
         .collect()
 }
 
-/// The numbers that one process has printed in a session's log, which should count up from 1.
-pub fn ticks(session: &Path, pid: u32) -> Vec<u64> {
+pub fn logged_output(session: &Path) -> String {
     let files = files_in(session, |name| name.starts_with("output."));
     let text: String = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
-    let printed: Vec<u64> = text
-        .split(&format!("tick {pid} "))
-        .skip(1)
-        .filter_map(|rest| rest.split_once('.')?.0.parse().ok())
-        .collect();
-    // An earlier process may have had its number.
-    printed[printed.iter().rposition(|tick| *tick == 1).unwrap_or(0)..].into()
+    text.replace('\r', "")
+}
+
+/// Whether anything is left of an agent's last incarnation.
+pub fn holds_its_lock(journal: &Path) -> bool {
+    let lock = File::open(journal.with_extension("lock"));
+    lock.is_ok_and(|lock| lock.try_lock().is_err() || lock.unlock().is_err())
 }
 
 fn files_in(dir: &Path, is_wanted: fn(&str) -> bool) -> Vec<PathBuf> {

@@ -528,3 +528,15 @@ fn the_dashboard_shows_its_screen_and_its_log() {
     terminal.press("g");
     terminal.wait_for("line 1.");
 }
+
+#[test]
+#[ignore = "needs sshd"]
+#[cfg(debug_assertions)]
+fn a_panic_in_the_link_disturbs_no_agent() {
+    let machines = Machines::start(&agent("far", AFAR, ECHO));
+    let (near, pid) = (&machines.near, machines.near.pid("far"));
+    crate::panics::panic_in(near, "far", "link").receive().unwrap().unwrap();
+    near.say("sam", "ping 0");
+    near.wait_for_chat("pong 0");
+    assert_eq!(near.pid("far"), pid);
+}

@@ -6,7 +6,7 @@ use nbs_actors::status::State;
 use nbs_runtime::control::{Call, IfAbsent};
 
 use crate::scripts::*;
-use crate::support::{NBS, TestTeam};
+use crate::support::{NBS, TestTeam, poll};
 
 pub const ACTORS: [&str; 7] = ["session", "agent", "sidecar", "chat", "bus", "team", "control"];
 
@@ -31,7 +31,9 @@ fn survives_a_panic_in(actor: &str) {
         panic_in(&team, "a", actor).receive().unwrap().unwrap();
     }
 
-    assert_eq!(team.runtime_log().matches(&format!("actor `{actor}` crashed")).count(), 2);
+    assert_eq!(team.runtime_log().matches("` crashed").count(), 2);
+    let name = actor.strip_suffix("supervisor").map_or(format!("{actor}`"), String::from);
+    assert_has(&team.runtime_log(), &[&format!("actor `{name}")]);
     team.say("sam", "by chat");
     team.wait_for_output("a", NOTICE);
     team.ok(&["bus", "publish", ".nbs/events", "ci", "by-bus", "normal"]);
@@ -83,4 +85,36 @@ fn team() {
 #[test]
 fn control() {
     survives_a_panic_in("control");
+}
+
+#[test]
+fn steward() {
+    survives_a_panic_in("steward");
+}
+
+#[test]
+fn clerk() {
+    survives_a_panic_in("clerk");
+}
+
+#[test]
+fn member_supervisor() {
+    survives_a_panic_in("member supervisor");
+}
+
+#[test]
+fn team_supervisor() {
+    survives_a_panic_in("team supervisor");
+}
+
+#[test]
+fn keeper() {
+    let team = TestTeam::start(&idle(&["a"]));
+    let handle = team.ok(&["ts", "create", "read -r line; exit $line"]).trim_end().to_owned();
+    panic_in(&team, &handle, "keeper").receive().unwrap().unwrap();
+    team.ok(&["ts", "send", &handle, "7"]);
+    assert_eq!(
+        poll(|| Some(team.run(&["ts", "exit-code", &handle]).stdout).filter(|it| it == b"7\n")),
+        Some(b"7\n".into())
+    );
 }

@@ -48,16 +48,20 @@ fn an_assistant_whose_output_cannot_be_logged_says_so_and_then_catches_up() {
 }
 
 #[test]
-fn a_runtime_that_cannot_log_its_errors_goes_on() {
+fn a_runtime_that_can_write_nothing_still_restarts_an_assistant() {
     let team = one_toy("");
+    team.say("sam", "hello");
+    team.turn("a", 1);
     let runtime = team.runtime();
     fill_disk(&runtime);
     assert_has(&team.exits(&["team", "pause"], 1), &["state.json"]);
-    team.crash("a");
+    let pid = team.pid("a");
+    team.process("a").kill();
+    // No event can be written to wait on.
+    assert!(poll(|| team.agent("a").pid.filter(|new| *new != pid)).is_some());
 
     free_disk(&runtime);
-    team.say("sam", "hello");
-    team.wait_for_output("a", "> hello");
+    team.ok(&["team", "pause"]);
     assert_eq!((team.runtime().pid, team.agent("a").sidecar.restarts), (runtime.pid, 0));
 }
 
@@ -130,5 +134,17 @@ fn a_socket_deleted_with_no_descriptor_to_spare_is_made_later() {
     let complaint = poll(|| team.runtime_log().find("cannot make the socket again"));
     runtime.limit_files(None);
     assert!(complaint.is_some());
+    assert_eq!(team.runtime().pid, runtime.pid);
+}
+
+#[test]
+fn a_guardian_that_dies_with_no_descriptor_to_spare_is_restarted_later() {
+    let team = TestTeam::start(&idle(&["a"]));
+    let (runtime, guardian) = (team.runtime(), team.guardian());
+    runtime.limit_files(Some(3));
+    guardian.kill();
+    wait_for_complaint(&team, "cannot watch the guardian");
+    runtime.limit_files(None);
+    assert_ne!(team.guardian().pid, guardian.pid);
     assert_eq!(team.runtime().pid, runtime.pid);
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use nbs_runtime::site::create_private_dir;
+use nbs_store::file::ensure_content;
 
 use super::briefing::briefing;
 use super::{Activity, Backend, Conversation, Input, Occasion, Plan, Reading};
@@ -48,9 +49,9 @@ impl Backend for Described {
             Some(prompt) if text.len() + prompt.len() < MAX_ARGUMENT_BYTES => {
                 *prompt = format!("{text}\n# Your first task\n\n{prompt}");
             }
-            _ => fs::write(&unread, &text)?,
+            _ => ensure_content(&unread, &text)?,
         }
-        fs::write(&file, text)?;
+        ensure_content(&file, text)?;
 
         let (program, always) = cli.command.split_first().context("the command is empty")?;
         let mode = cli.mode(spec.permissions).context("it has no such permission mode")?;

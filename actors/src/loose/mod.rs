@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use files::{Death, Handle, Label, SessionDir};
-use keeper::Keeper;
+pub(crate) use keeper::Keeper;
 pub use request::{Action, SessionRequest, Target};
 
 use crate::home::Home;
@@ -39,6 +39,7 @@ pub(crate) struct Loose {
     handle: Handle,
     dir: SessionDir,
     pub session: Slot<Session>,
+    pub keeper: Slot<Keeper>,
     /// Until a holder has it. A runtime that comes later has none.
     launch: Mutex<Option<Launch>>,
     phase: watch::Sender<Phase>,
@@ -140,6 +141,7 @@ impl Sessions {
             dir: self.home.session(&handle),
             handle: handle.clone(),
             session: Slot::new(),
+            keeper: Slot::new(),
             launch: Mutex::new(launch),
             phase: watch::Sender::new(Phase::Starting),
             _demand: self.daemon.demand(),
@@ -177,7 +179,7 @@ impl Sessions {
             let keeper = move || Keeper(Arc::clone(&kept));
             (Supervisor::new(Strategy::RestForOne).intensity(None))
                 .child(Child::actor("session", &loose.session, session).budget(ACTOR_BUDGET))
-                .child(Child::actor("keeper", &Slot::new(), keeper).budget(ACTOR_BUDGET))
+                .child(Child::actor("keeper", &loose.keeper, keeper).budget(ACTOR_BUDGET))
         };
         Child::supervisor(name, &Slot::new(), subtree).budget(ACTOR_BUDGET)
     }

@@ -2,7 +2,7 @@
 
 use actix::prelude::*;
 use nbs_runtime::control::Server;
-use nbs_runtime::supervisor::Slot;
+use nbs_runtime::supervisor::{Slot, Supervisor};
 
 use super::{Service, Teams};
 use crate::home::TeamId;
@@ -31,7 +31,9 @@ panics_on_request!(
     sidecar::Sidecar,
     crate::staff::Steward,
     crate::work::Clerk,
-    crate::afar::Link
+    crate::afar::Link,
+    crate::loose::Keeper,
+    Supervisor
 );
 panics_on_request!(mail::ChatActor, mail::BusActor, mail::Registry, team::Team, Server<Service>);
 
@@ -49,6 +51,11 @@ pub async fn cause(
         ("link", Some(member)) => strike(&member.link).await,
         ("steward", _) => strike(&commons.steward).await,
         ("sidecar", Some(member)) => strike(&member.sidecar).await,
+        ("member supervisor", Some(member)) => strike(&member.supervisor).await,
+        ("team supervisor", _) => strike(&commons.supervisor).await,
+        ("keeper", _) => {
+            strike(&teams.sessions.get(&agent.parse().expect("a handle"))?.keeper).await
+        }
         ("chat", _) => strike(&commons.chat).await,
         ("bus", _) => strike(&commons.bus).await,
         ("registry", _) => strike(&commons.registry).await,

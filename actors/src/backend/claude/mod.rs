@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use nbs_runtime::site::create_private_dir;
+use nbs_store::file::ensure_content;
 use serde_json::{Value, json};
 
 use super::briefing::briefing;
@@ -59,8 +60,8 @@ impl Backend for Claude {
         let (settings, identity) =
             (occasion.dir.join("settings.json"), occasion.dir.join("briefing.md"));
         create_private_dir(occasion.dir)?;
-        fs::write(&settings, self.settings().to_string())?;
-        fs::write(&identity, briefing(occasion, spec)?)?;
+        ensure_content(&settings, self.settings().to_string())?;
+        ensure_content(&identity, briefing(occasion, spec)?)?;
 
         // An id that was killed before its first turn can be neither resumed nor used again.
         let past = occasion.past.filter(|past| past.is_established || state.can_resume(past.id));

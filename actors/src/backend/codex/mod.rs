@@ -12,6 +12,7 @@ use std::path::Path;
 use anyhow::Context;
 use nbs_runtime::holder::MARKER;
 use nbs_runtime::site::create_private_dir;
+use nbs_store::file::ensure_content;
 use serde::Serialize;
 use serde_json::{Map, json};
 
@@ -65,7 +66,7 @@ impl Backend for Codex {
         let identity = occasion.dir.join("briefing.json");
         let text = briefing(occasion, spec)? + SANDBOX_ADVICE;
         create_private_dir(occasion.dir)?;
-        fs::write(&identity, hooks::answer(hooks::SESSION_START, Answer::Context(&text)))?;
+        ensure_content(&identity, hooks::answer(hooks::SESSION_START, Answer::Context(&text)))?;
 
         // Its shared daemon would outlive the agent, and run hooks as whoever started it first.
         let mut args = vec!["--no-daemon".into(), format!("--cd={}", cwd.display())];

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use nbs_runtime::site::create_private_dir;
+use nbs_store::file::ensure_content;
 use serde_json::{Value, json};
 
 use crate::backend::HOOK;
@@ -66,8 +67,8 @@ impl Overlay {
     /// Writes a file in `.gemini`, and returns its path.
     pub fn write(&self, name: &str, content: &str) -> anyhow::Result<PathBuf> {
         let path = self.0.join(".gemini").join(name);
-        let written =
-            create_private_dir(&path.with_file_name("")).and_then(|()| fs::write(&path, content));
+        let written = create_private_dir(&path.with_file_name(""))
+            .and_then(|()| ensure_content(&path, content));
         written.with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }

@@ -33,10 +33,17 @@ impl Protocol for Census {
 
 impl Incumbent {
     pub fn find(site: &Site) -> Result<Option<Self>, CallError> {
-        let ask = || match Call::<Census>::open(site, &(), IfAbsent::Fail) {
-            Err(CallError::OtherVersion { pid, .. }) => Ok(Some(pid)),
-            Err(CallError::Absent) | Ok(_) => Ok(None),
-            Err(error) => Err(error),
+        let deadline = Instant::now() + PATIENCE;
+        let ask = || loop {
+            match Call::<Census>::open(site, &(), IfAbsent::Fail) {
+                Err(CallError::OtherVersion { pid, .. }) => return Ok(Some(pid)),
+                // It is leaving, or is yet to make again a socket that was deleted.
+                Err(CallError::Absent) if site.is_claimed() && Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
+                Err(CallError::Absent) | Ok(_) => return Ok(None),
+                Err(error) => return Err(error),
+            }
         };
         let Some(pid) = ask()? else { return Ok(None) };
         let Some(process) = Held::open(pid) else { return Ok(None) };

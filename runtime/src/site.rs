@@ -19,6 +19,7 @@ use fs2::FileExt;
 use crate::linux;
 
 const SOCKET: &str = "control.sock";
+const LOCK: &str = "lock";
 const MAX_DIAGNOSTICS: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
@@ -77,6 +78,11 @@ impl Site {
         matches!(self.connect(), Ok(None))
     }
 
+    /// Whether a pair exists, though its socket may not. Whoever claims meanwhile tries again.
+    pub(crate) fn is_claimed(&self) -> bool {
+        File::open(self.dir.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
     pub(crate) fn connect(&self) -> io::Result<Option<UnixStream>> {
         linux::connect(&self.dir, SOCKET)
     }
@@ -94,7 +100,7 @@ impl Site {
     pub(crate) fn claim(&self) -> io::Result<Option<Mandate>> {
         create_private_dir(&self.dir)?;
         let lock =
-            OpenOptions::new().append(true).create(true).mode(0o600).open(self.dir.join("lock"))?;
+            OpenOptions::new().append(true).create(true).mode(0o600).open(self.dir.join(LOCK))?;
         match lock.try_lock_exclusive() {
             Ok(()) => Ok(Some(Mandate { lock, listener: self.listen()? })),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),

@@ -80,3 +80,12 @@ fn a_restart_that_was_never_saved_is_still_followed_by_a_prompt() {
     runtime.kill();
     assert_has(&team.turn("a", 3), &["You were restarted"]);
 }
+
+#[test]
+fn an_upgrade_finds_a_runtime_whose_socket_was_just_deleted() {
+    let team = TestTeam::start(&idle(&["a"]));
+    let old = team.runtime();
+    fs::remove_file(team.home.join("run/control.sock")).unwrap();
+    assert_has(&team.ok(&["upgrade"]), &["The runtime is now"]);
+    assert!(!old.is_alive());
+}

@@ -148,3 +148,17 @@ fn a_guardian_that_dies_with_no_descriptor_to_spare_is_restarted_later() {
     assert_ne!(team.guardian().pid, guardian.pid);
     assert_eq!(team.runtime().pid, runtime.pid);
 }
+
+#[test]
+fn an_edit_that_cannot_be_saved_removes_nobody() {
+    let team = TestTeam::start(&idle(&["a", "b"]));
+    let (pid, obstacle) = (team.pid("b"), team.dir().path().join("spec.spare"));
+    fs::remove_file(&obstacle).and_then(|()| fs::create_dir(&obstacle)).unwrap();
+    team.write("team.toml", idle(&["a"]));
+    assert_has(&team.exits(&["team", "up"], 1), &["cannot save"]);
+    team.wait_for_successor("b", pid);
+
+    fs::remove_dir(obstacle).unwrap();
+    team.ok(&["team", "up"]);
+    assert_eq!(team.status().agents.len(), 1);
+}

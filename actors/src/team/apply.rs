@@ -74,8 +74,19 @@ impl Commons {
         // All that can fail comes first: no process may run that the saved spec does not have.
         self.post_goal(&spec).await?;
         self.until_known().await;
+        let is_wanted =
+            |name: &String| self.record.agent(name, |it| it.standing != Standing::Stopped);
+        let wanted: Vec<_> = changes.removed.iter().cloned().filter(is_wanted).collect();
+        self.stand_down(&leaving).await?;
+        if let Err(error) = self.save_spec(Arc::clone(&spec)).await {
+            // The old spec still holds.
+            self.visit(move |team, ctx| {
+                team.step(&Vec::from_iter(wanted.iter().map(|name| Cue::Start(name))), ctx)
+            })
+            .await?;
+            return Err(error.into());
+        }
         self.dismiss(&leaving).await?;
-        self.save_spec(Arc::clone(&spec)).await?;
         let adopt = move |team: &mut Team, ctx: &mut _| team.adopt(spec, environment, changes, ctx);
         let adopted = self.visit(adopt).await?;
         self.registry.tell(MembersChanged);

@@ -235,11 +235,19 @@ impl Commons {
         Ok(self.record.save().await?)
     }
 
-    /// Stops members that the spec no longer has, and takes their actors out of the tree.
-    pub(super) async fn dismiss(self: &Arc<Self>, members: &[Arc<Member>]) -> Result<(), Refusal> {
+    /// Stops members that the spec is no longer to have.
+    pub(super) async fn stand_down(
+        self: &Arc<Self>,
+        members: &[Arc<Member>],
+    ) -> Result<(), Refusal> {
         self.halt(members.iter().map(|member| member.name.clone()).collect()).await?;
         close_sessions(members).await?;
         self.see_off(members).await;
+        Ok(())
+    }
+
+    /// Takes the actors of members that have stood down out of the tree.
+    pub(super) async fn dismiss(&self, members: &[Arc<Member>]) -> Result<(), Refusal> {
         for member in members {
             self.supervisor.ask(RemoveChild(member.child_name())).await?;
             member.retire();

@@ -95,7 +95,9 @@ impl Commons {
     }
 
     pub async fn show_out(self: &Arc<Self>, guest: &str) -> Result<(), Refusal> {
-        self.dismiss(self.member(guest).as_slice()).await?;
+        let leaving = self.member(guest);
+        self.stand_down(leaving.as_slice()).await?;
+        self.dismiss(leaving.as_slice()).await?;
         let is_hired = self.spec().is_hired(guest);
         self.set_conversation(guest, None);
         let spec = Arc::new(Arc::unwrap_or_clone(self.spec()).without_guest(guest));

@@ -47,6 +47,7 @@ impl Daemon {
         crate::signals::survive_size_limits()?;
         linux::set_name(c"nbs-runtime");
         linux::raise_file_limit()?;
+        linux::map_large_blocks();
         let (mandate, link) = Mandate::inherit()?;
         renew_guardian(&link);
         let listener = watch::Sender::new(mandate.listener.try_clone()?);

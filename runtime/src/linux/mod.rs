@@ -11,8 +11,8 @@ mod spawn;
 pub use inotify::DirWatch;
 pub(crate) use inotify::{Notice, Notifier, WatchId};
 pub(crate) use process::{
-    Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, own_program, set_apart,
-    set_name, take_foreground, take_terminal,
+    Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, map_large_blocks,
+    own_program, set_apart, set_name, take_foreground, take_terminal,
 };
 pub use process::{raise_file_limit, release_free_memory, umask};
 pub use procfs::{

@@ -133,6 +133,16 @@ pub fn descriptor_of(master: &dyn MasterPty) -> io::Result<File> {
     Ok(unsafe { BorrowedFd::borrow_raw(raw) }.try_clone_to_owned()?.into())
 }
 
+/// Keeps large blocks out of the heap. glibc by itself stops doing so once one has been freed, and
+/// then a buffer that is never touched, as each screen has, holds on to pages that others dirtied.
+pub(crate) fn map_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and holds the allocator's own locks.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10)
+    };
+}
+
 /// Gives the heap's free pages back. glibc by itself returns only those at the heap's end.
 pub fn release_free_memory() {
     #[cfg(target_env = "gnu")]

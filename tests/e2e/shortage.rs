@@ -72,7 +72,8 @@ fn mail_is_given_once_though_that_cannot_be_saved() {
     team.say("sam", "first");
     team.turn("a", 1);
     team.post("sam", "second");
-    assert_has(&team.explain("a"), &["its place in the chat cannot be saved"]);
+    team.advance_clock(std::time::Duration::from_mins(11));
+    team.wait_for_chat("its place in the chat cannot be saved");
 
     fs::remove_dir(obstacle).unwrap();
     let turn = team.turn("a", 2);
@@ -87,8 +88,9 @@ fn mail_that_died_with_a_turn_is_given_again_once_that_can_be_saved() {
     team.wait_for_output("a", "hanging");
     team.status();
     let obstacle = block_positions(&team);
-    team.crash("a");
+    team.process("a").kill();
     wait_for_complaint(&team, "cannot write");
+    team.runtime().kill();
 
     fs::remove_dir(obstacle).unwrap();
     team.wait_for_outputs("a", "> precious", 2);

@@ -78,6 +78,11 @@ fn plan(
     })?;
     let attempt =
         plan.conversation.and_then(|conversation| memory.take_up(conversation, commons, member));
+    // A later runtime would take that mail as given to the new process.
+    anyhow::ensure!(
+        !member.awaits_a_rewind(),
+        "its unfinished mail cannot be marked as unread; is the disk full?"
+    );
 
     let set = (agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
         .chain(plan.set.iter().map(|(name, value)| (name.as_str(), value.clone())))

@@ -36,6 +36,15 @@ impl Member {
         }
     }
 
+    /// Whether the disk still says that it has mail which it has lost.
+    pub fn awaits_a_rewind(&self) -> bool {
+        self.inbox
+            .lock()
+            .unsaved
+            .values()
+            .any(|it| it.front() == Some(&Move::Settle(Receipt::Lost)))
+    }
+
     /// Blocks.
     pub fn retry_moves(&self) {
         let chats: Vec<_> = self.inbox.lock().unsaved.keys().cloned().collect();

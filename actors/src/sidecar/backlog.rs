@@ -12,7 +12,7 @@ use super::Sidecar;
 use super::courier::Prompt;
 use crate::backend::{self, Activity, Input};
 use crate::clock;
-use crate::mail::{Inbox, Look, Urgency};
+use crate::mail::{Inbox, Look, Mail, Urgency};
 use crate::spec::Wake;
 use crate::team::Hold;
 use crate::team::record::{AgentRecord, BusPosition, Standing};
@@ -23,18 +23,19 @@ const PATIENCE: Duration = Duration::from_mins(10);
 impl Sidecar {
     /// When the agent should be woken, if there is anything to wake it for.
     pub(super) fn due(&mut self, inbox: &Inbox, now: Instant) -> Option<Instant> {
-        let Some(delay) = self.delay(inbox) else {
+        if self.delay(inbox, inbox.chats.values()).is_none() {
             (self.waiting_since, self.has_reported) = (None, false);
             return None;
-        };
-        let due = *self.waiting_since.get_or_insert(now) + delay;
+        }
+        let since = *self.waiting_since.get_or_insert(now);
+        let due = since + self.delay(inbox, inbox.open_chats().map(|(_, mail)| mail))?;
         let outage = self.commons.record.agent(&self.member.name, |agent| agent.outage);
         let retry_at = outage.map(|outage| outage.retry_at).filter(|at| *at > clock::wall());
         Some(retry_at.map_or(due, |at| due.max(clock::instant_of(at))))
     }
 
     /// How long its mail is meant to wait, if there is any to wake it for.
-    fn delay(&self, inbox: &Inbox) -> Option<Duration> {
+    fn delay<'a>(&self, inbox: &Inbox, chats: impl Iterator<Item = &'a Mail>) -> Option<Duration> {
         let (spec, name) = (self.member.spec(), &self.member.name);
         let (is_owed, bus, brake) = self.commons.record.agent(name, |agent| {
             (
@@ -44,7 +45,7 @@ impl Sidecar {
             )
         });
         if spec.process.program.assistant().is_some() {
-            let mail = inbox.open_chats().map(|(_, mail)| mail.urgency);
+            let mail = chats.map(|mail| mail.urgency);
             match (mail.chain(bus).chain(is_owed.then_some(Urgency::Now)).max(), spec.care.wake) {
                 (Some(Urgency::Now), Wake::All | Wake::Mentions) => Some(brake.delay()),
                 (Some(Urgency::Batched), Wake::All) => Some(brake.delay().max(spec.care.batch)),
@@ -71,7 +72,7 @@ impl Sidecar {
             self.excused_until = now;
         }
         let due = self.waiting_since.filter(|_| !self.has_reported && !is_excused)?
-            + self.delay(inbox)?;
+            + self.delay(inbox, inbox.chats.values())?;
         let at = due.max(self.excused_until) + PATIENCE;
         if at > now {
             return Some(at);

@@ -74,8 +74,10 @@ impl Commons {
         // All that can fail comes first: no process may run that the saved spec does not have.
         self.post_goal(&spec).await?;
         self.until_known().await;
-        let is_wanted =
-            |name: &String| self.record.agent(name, |it| it.standing != Standing::Stopped);
+        let is_wanted = |name: &String| {
+            self.record
+                .agent(name, |it| !matches!(it.standing, Standing::Stopped | Standing::Finished))
+        };
         let wanted: Vec<_> = changes.removed.iter().cloned().filter(is_wanted).collect();
         self.stand_down(&leaving).await?;
         if let Err(error) = self.save_spec(Arc::clone(&spec)).await {

@@ -86,6 +86,29 @@ fn a_killed_holder_of_a_replaced_guardian_leaves_nothing_that_has_its_marker() {
 }
 
 #[test]
+fn a_sweep_that_runs_out_of_descriptors_is_done_again() {
+    // It holds one for each process that it kills.
+    let script = format!(
+        "for _ in $(seq 40); do (setsid sh -c 'trap \"\" HUP; exec sleep 300' &); done\n{}",
+        straying("")
+    );
+    let team = TestTeam::start(&agent("a", "", &script));
+    stray(&team, "a", 1);
+    let (runtime, holder) = (team.runtime(), team.holder("a"));
+    let before = team.processes();
+    team.guardian().kill();
+    team.guardian();
+    let open = std::fs::read_dir(format!("/proc/{}/fd", runtime.pid)).unwrap().count() as u64;
+    runtime.limit_files(Some(open + 10));
+    holder.kill();
+
+    stray(&team, "a", 2);
+    runtime.limit_files(None);
+    assert_eq!(before.iter().filter(|process| process.is_alive()).count(), 0);
+    assert!(team.runtime_log().contains("cannot sweep"));
+}
+
+#[test]
 fn status_lists_orphans() {
     let team = TestTeam::start(&(spec() + &idle(&["tidy"])));
     let orphan = stray(&team, "a", 1);

@@ -89,11 +89,15 @@ impl Session {
         self.link = Link::Busy;
         let survivors = self.lane.run(move || sweep.run(holder_pid)).into_actor(self);
         ctx.spawn(survivors.map(|survivors, this, ctx| {
-            if survivors.is_empty() {
-                return this.swept(ctx);
+            match survivors {
+                Ok(survivors) if survivors.is_empty() => return this.swept(ctx),
+                Ok(survivors) => {
+                    this.process.get_or_insert_default().status.life =
+                        Life::Lingering { survivors };
+                    this.publish();
+                }
+                Err(error) => tracing::warn!("cannot sweep {}: {error}", this.dir.display()),
             }
-            this.process.get_or_insert_default().status.life = Life::Lingering { survivors };
-            this.publish();
             ctx.run_later(RETRY, Self::sweep);
         }));
     }

@@ -100,7 +100,7 @@ pub fn check_strays(home: &Home, findings: &mut Findings) {
             continue;
         }
         findings.mend(&problem, "kill them", || {
-            match strays.iter().flat_map(|stray| stray.kill()).collect::<Vec<_>>() {
+            match strays.iter().map(|stray| stray.kill()).collect::<Result<Vec<_>, _>>()?.concat() {
                 survivors if survivors.is_empty() => Ok(()),
                 survivors => Err(anyhow!("{survivors:?} outlasted SIGKILL").into()),
             }

@@ -97,16 +97,16 @@ impl Sweep {
     ///
     /// A living guardian kills a dead holder's whole tree by descent. This is for when it too has
     /// died, and misses a process that has cleared its environment.
-    pub fn run(self, holder_pid: Option<u32>) -> Vec<u32> {
+    pub fn run(self, holder_pid: Option<u32>) -> io::Result<Vec<u32>> {
         let deadline = Instant::now() + SWEEP_PATIENCE;
         // Its socket closes before the guardian inherits its children.
         holder_pid.into_iter().for_each(|pid| linux::await_exit(pid, deadline));
         let entry = [MARKER.as_bytes(), b"=", marker_prefix(&self.dir).as_bytes()].concat();
-        let survivors = linux::kill_marked(&entry, deadline);
+        let survivors = linux::kill_marked(&entry, deadline)?;
         if survivors.is_empty() {
             let _ = fs::remove_file(self.dir.join(SOCKET));
         }
-        survivors
+        Ok(survivors)
     }
 }
 

@@ -37,7 +37,7 @@ impl Stray {
     }
 
     /// With all of its incarnation. Returns any survivors.
-    pub fn kill(&self) -> Vec<u32> {
+    pub fn kill(&self) -> std::io::Result<Vec<u32>> {
         linux::kill_marked(&self.entry, Instant::now() + PATIENCE)
     }
 }

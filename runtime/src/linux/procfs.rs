@@ -109,28 +109,46 @@ pub fn await_exit(pid: u32, deadline: Instant) {
 
 /// Kills every process with an environment entry that starts with `marker`.
 /// Returns those that are still there at the deadline.
-pub fn kill_marked(marker: &[u8], deadline: Instant) -> Vec<u32> {
-    let is_marked = |pid: &u32| environment_entry(*pid, marker).is_some();
+pub fn kill_marked(marker: &[u8], deadline: Instant) -> io::Result<Vec<u32>> {
+    let is_marked =
+        |pid: u32| io::Result::Ok(if_ours(read_entry(pid, marker))?.flatten().is_some());
     // The dying may have forked, so only a scan that finds nothing is the last.
     loop {
-        let signalled: Vec<_> = all_processes()
-            .filter(is_marked)
+        let mut signalled = Vec::new();
+        for pid in list_processes()? {
             // Read again with the pidfd open, since the number may have been reused in between.
-            .filter_map(|pid| Some((pid, open(pid).filter(|_| is_marked(&pid))?)))
-            .inspect(|(_, process)| _ = pidfd_send_signal(process, Signal::KILL))
-            .collect();
+            if is_marked(pid)?
+                && let Some(process) = if_ours(try_open(pid))?
+                && is_marked(pid)?
+            {
+                let _ = pidfd_send_signal(&process, Signal::KILL);
+                signalled.push((pid, process));
+            }
+        }
         let survivors = signalled.iter().filter(|(_, process)| !has_exited(process, deadline));
         let survivors: Vec<u32> = survivors.map(|(pid, _)| *pid).collect();
         if signalled.is_empty() || !survivors.is_empty() {
-            return survivors;
+            return Ok(survivors);
         }
+    }
+}
+
+/// A process that has gone or is another user's gives `None`. Our own shortages prove nothing.
+fn if_ours<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result.as_ref().map_err(Errno::from_io_error) {
+        Err(Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => result.map(Some),
+        _ => Ok(result.ok()),
     }
 }
 
 /// The first that starts like this, as the process began with it.
 pub fn environment_entry(pid: u32, start: &[u8]) -> Option<Vec<u8>> {
-    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
-    environment.split(|&byte| byte == 0).find(|entry| entry.starts_with(start)).map(Vec::from)
+    read_entry(pid, start).ok()?
+}
+
+fn read_entry(pid: u32, start: &[u8]) -> io::Result<Option<Vec<u8>>> {
+    let environment = fs::read(format!("/proc/{pid}/environ"))?;
+    Ok(environment.split(|&byte| byte == 0).find(|entry| entry.starts_with(start)).map(Vec::from))
 }
 
 pub fn directory_of(pid: u32) -> Option<PathBuf> {
@@ -147,12 +165,22 @@ pub fn directories_of(name: &CStr) -> HashSet<PathBuf> {
 }
 
 pub fn all_processes() -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    list_processes().into_iter().flatten()
+}
+
+fn list_processes() -> io::Result<impl Iterator<Item = u32>> {
+    Ok(fs::read_dir("/proc")?
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok()))
 }
 
 fn open(pid: u32) -> Option<OwnedFd> {
-    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+    try_open(pid).ok()
+}
+
+fn try_open(pid: u32) -> io::Result<OwnedFd> {
+    let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(Errno::SRCH)?;
+    Ok(pidfd_open(pid, PidfdFlags::empty())?)
 }
 
 fn has_exited(process: &OwnedFd, deadline: Instant) -> bool {

@@ -74,11 +74,11 @@ impl Commons {
         // All that can fail comes first: no process may run that the saved spec does not have.
         self.post_goal(&spec).await?;
         self.until_known().await;
-        let is_wanted = |name: &String| {
+        let is_wanted = |name: &&String| {
             self.record
                 .agent(name, |it| !matches!(it.standing, Standing::Stopped | Standing::Finished))
         };
-        let wanted: Vec<_> = changes.removed.iter().cloned().filter(is_wanted).collect();
+        let wanted: Vec<_> = changes.removed.iter().filter(is_wanted).cloned().collect();
         self.stand_down(&leaving).await?;
         if let Err(error) = self.save_spec(Arc::clone(&spec)).await {
             // The old spec still holds.

@@ -15,9 +15,9 @@ use nbs_runtime::watch::{Change, watch};
 use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
 use nbs_store::claims::Claims;
-use nbs_store::file;
 use nbs_store::tasks::{Party, Tasks};
 use nbs_store::workers::Workers;
+use nbs_store::{file, identity};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -82,6 +82,15 @@ impl Home {
     /// Links to the runtime's program under every tool name, first on each agent's PATH.
     pub fn tools(&self) -> PathBuf {
         self.0.join("run/bin")
+    }
+
+    pub fn identity_dir(&self) -> PathBuf {
+        self.0.join("identity")
+    }
+
+    /// Blocks.
+    pub fn identities(&self) -> identity::Result<identity::Store> {
+        identity::Store::open(&self.identity_dir())
     }
 
     pub fn team(&self, id: &TeamId) -> TeamDir {

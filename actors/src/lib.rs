@@ -20,6 +20,7 @@ mod backend;
 mod clock;
 pub mod events;
 pub mod home;
+pub mod identity;
 pub mod loose;
 mod mail;
 pub mod protocol;

@@ -27,6 +27,7 @@ mod output;
 mod progress;
 mod project;
 mod remote;
+mod sb;
 mod scribe;
 mod service;
 mod session_end;

@@ -49,6 +49,8 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
     }
 }
 
+const SB: &str = "sb";
+
 const TOOLS: &[Tool] = &[
     // One line per tool.
     tool::<team::Command>("nbs-team"),
@@ -126,6 +128,9 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
         _ => {}
     }
     let called_as = args.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    if called_as == Some(SB) {
+        return run_as_sb(args);
+    }
     if let Some(tool) = called_as.and_then(find) {
         return (tool.run)(args);
     }
@@ -140,6 +145,7 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
             Ok(ExitCode::SUCCESS)
         }
         Some("--") if completions::is_requested() => completions::answer(&args),
+        Some(SB) => run_as_sb(args.split_off(1)),
         Some("--version" | "-V") => {
             writeln!(io::stdout(), "nbs {}", env!("CARGO_PKG_VERSION"))?;
             Ok(ExitCode::SUCCESS)
@@ -152,8 +158,20 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
     }
 }
 
+/// Whatever is not one of its commands is for the launcher.
+fn run_as_sb(mut args: Vec<OsString>) -> Outcome {
+    match args.get(1).and_then(|word| crate::sb::tool_for(word.to_str()?)).and_then(find) {
+        Some(tool) => {
+            let name = format!("{SB} {}", args[1].display());
+            args.splice(..2, [name.into()]);
+            (tool.run)(args)
+        }
+        None => (find_word("launch")?.run)(args),
+    }
+}
+
 pub fn names() -> impl Iterator<Item = &'static str> {
-    TOOLS.iter().map(|tool| tool.name)
+    TOOLS.iter().map(|tool| tool.name).chain([SB])
 }
 
 /// What follows `nbs` to call each.

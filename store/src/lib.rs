@@ -10,6 +10,7 @@ mod clock;
 pub mod file;
 pub mod honest;
 pub mod hub;
+pub mod identity;
 mod lock;
 pub mod scribe;
 pub mod tasks;

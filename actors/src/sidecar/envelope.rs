@@ -7,6 +7,7 @@ use std::fmt::Write;
 
 use nbs_store::bus::Event as BusEvent;
 use nbs_store::chat::{Chat, Message};
+use nbs_store::identity::Letter;
 use nbs_store::text::printable;
 
 use crate::mail::Sender;
@@ -22,17 +23,18 @@ pub(crate) const IDLE_NUDGE: &str = "[nbs] The whole team is idle. If its goal i
     going. If it is, or you need the operator, tell the operator in the chat.\n";
 
 /// Takes items, oldest first, until it is full.
+#[derive(Default)]
 pub struct Envelope<'a> {
     /// The operator first.
     members: Vec<String>,
-    own_chat: &'a Chat,
+    own_chat: Option<&'a Chat>,
     text: String,
 }
 
 impl<'a> Envelope<'a> {
     /// For a reader outside the runtime, which knows the team from the files of its chat.
     pub fn of_chat(own_chat: &'a Chat) -> Self {
-        Self { members: own_chat.members(), own_chat, text: String::new() }
+        Self { members: own_chat.members(), own_chat: Some(own_chat), text: String::new() }
     }
 
     pub(crate) fn new(team: &TeamSpec, own_chat: &'a Chat, note: Option<Note>) -> Self {
@@ -54,7 +56,11 @@ impl<'a> Envelope<'a> {
             Some(Note::Idle) => IDLE_NUDGE,
             None => "",
         };
-        Self { members: team.members().map(String::from).collect(), own_chat, text: text.into() }
+        Self {
+            members: team.members().map(String::from).collect(),
+            own_chat: Some(own_chat),
+            text: text.into(),
+        }
     }
 
     /// Follows the note of a restart.
@@ -75,8 +81,11 @@ impl<'a> Envelope<'a> {
         };
         let path = printable(chat.path().as_os_str().as_encoded_bytes()).replace('\n', " ");
         let path = shlex::try_quote(&path).unwrap_or_default();
-        let place =
-            if chat.path() == self.own_chat.path() { String::new() } else { format!(" in {path}") };
+        let place = if Some(chat.path()) == self.own_chat.map(Chat::path) {
+            String::new()
+        } else {
+            format!(" in {path}")
+        };
         let sender = message.sender.escape_debug();
         let heading =
             format!("[nbs] Message {}{place} from {sender} ({standing}):", message.number);
@@ -89,6 +98,27 @@ impl<'a> Envelope<'a> {
                 item,
                 "[nbs] It is cut here. `nbs-chat read {path}{when}` shows all of it."
             );
+        }
+        self.add(&item)
+    }
+
+    /// As [`add_message`](Self::add_message).
+    pub fn add_letter(&mut self, letter: &Letter) -> bool {
+        let Letter { id, sender, kind, priority, .. } = letter;
+        let standing = if letter.is_from_person { "your user" } else { "another agent" };
+        let metadata = letter.metadata.as_ref().map(ToString::to_string);
+        let fields =
+            [("Thread", &letter.thread), ("Subject", &letter.subject), ("Metadata", &metadata)];
+        let fields = fields
+            .iter()
+            .filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)));
+        let (body, is_cut) =
+            quote((fields.collect::<String>() + &letter.content).as_bytes(), CAPACITY - 1000);
+        let mut item = format!(
+            "[nbs] Letter {id} from {sender} ({standing}; {kind}, {priority} priority):\n{body}"
+        );
+        if is_cut {
+            item += "[nbs] It is cut here. `sb agent inbox` shows all of it.\n";
         }
         self.add(&item)
     }

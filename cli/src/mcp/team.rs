@@ -1,67 +1,33 @@
-//! `nbs mcp`: the chat, the bus, the tasks and the status as MCP tools, on standard input and output.
-//!
-//! A model pays for every description and every result, so they are short and bounded. Tools
-//! block the one thread, which keeps an agent's posts in the order that it made them.
+//! The tools of a team's agent: the chat, the bus, the tasks and the status.
 
 use std::env;
-use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
 use nbs_actors::Envelope;
 use nbs_store::bus::{Bus, Draft};
 use nbs_store::chat::{Chat, Handle, Query, Start};
 use nbs_store::tasks::{self, Change, Id, Right, State};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
-use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{tool, tool_router};
 use serde::Deserialize;
 
+use super::{Answer, Server, bounded, more, or_else, quoted};
 use crate::client::Team;
-use crate::failure::{Failure, INVALID, Outcome};
+use crate::failure::Failure;
 use crate::task::{Desk, view};
 use crate::team::table;
-use crate::tools::Run;
 use crate::{bus, chat, workers};
 
 /// More than this many messages never fit in one result.
 const MAX_MESSAGES: usize = 200;
-const MAX_RESULT: usize = 9000;
 
-/// As an agent, get the chat, the bus, the tasks and the status as MCP tools
-#[derive(Parser)]
-#[command(name = "nbs-mcp", version)]
-#[command(after_help = "It speaks on standard input and output, for the agent that NBS_HANDLE, \
-                        NBS_ROOT and NBS_TEAM name.")]
-pub struct Command;
-
-impl Run for Command {
-    fn run(self) -> Outcome {
-        let server =
-            Server::from_environment().context("cannot tell whom to serve").map_err(|error| {
-                let help = "set NBS_HANDLE, NBS_ROOT and NBS_TEAM, as a team does for its agents";
-                Failure::new(INVALID, anyhow::anyhow!("{error:#}\nhelp: {help}"))
-            })?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let outcome = runtime.block_on(async {
-            server.serve(rmcp::transport::stdio()).await?.waiting().await?;
-            Ok(ExitCode::SUCCESS)
-        });
-        // A read of standard input cannot be cancelled, so it must not be waited for.
-        runtime.shutdown_background();
-        outcome
-    }
-}
-
-/// No tool is told who calls it, so an agent can act only as itself.
-struct Server {
+pub struct Seat {
     team: Team,
     handle: Handle,
     chat: Chat,
     bus: Bus,
 }
-
-type Answer = Result<String, Failure>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -157,19 +123,20 @@ struct ClaimFiles {
     release: bool,
 }
 
-#[tool_router]
+#[tool_router(router = team_tools, vis = "pub(super)")]
 impl Server {
     /// Post to the team's chat. @name or @team wakes them.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn chat_send(&self, Parameters(ChatSend { message }): Parameters<ChatSend>) -> Answer {
-        let posted = chat::post(&self.chat, &self.handle, message.as_bytes())?;
+        let posted = chat::post(&self.seat()?.chat, &self.seat()?.handle, message.as_bytes())?;
         Ok(posted.warning.unwrap_or_else(|| format!("Posted as message {}.", posted.number)))
     }
 
     /// Read unread chat. New mail comes by itself: never poll.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn chat_read(&self, Parameters(ChatRead { last, offset }): Parameters<ChatRead>) -> Answer {
-        let text = if last == 0 { self.unread()? } else { self.history(last, offset)? };
+        let text =
+            if last == 0 { self.seat()?.unread()? } else { self.seat()?.history(last, offset)? };
         Ok(or_else(text, "[nbs] No messages."))
     }
 
@@ -177,18 +144,19 @@ impl Server {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn bus_publish(&self, Parameters(event): Parameters<BusPublish>) -> Answer {
         let draft = Draft {
-            source: self.handle.as_str(),
+            source: self.seat()?.handle.as_str(),
             kind: &event.r#type,
             priority: event.priority.parse()?,
             payload: &event.payload,
         };
-        bus::publish(&self.bus, &draft, None)
+        bus::publish(&self.seat()?.bus, &draft, None)
     }
 
     /// List pending bus events.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     fn bus_check(&self) -> Answer {
-        let (events, mut envelope) = (self.bus.pending_news()?, Envelope::of_chat(&self.chat));
+        let (events, mut envelope) =
+            (self.seat()?.bus.pending_news()?, Envelope::of_chat(&self.seat()?.chat));
         let shown = events.iter().take_while(|event| envelope.add_bus_event(event)).count();
         let text = envelope.seal(0) + &more(events.len() - shown, "`nbs-bus check` lists all");
         Ok(or_else(text, "[nbs] No events."))
@@ -197,7 +165,7 @@ impl Server {
     /// Mark a bus event as dealt with.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn bus_ack(&self, Parameters(BusAck { event }): Parameters<BusAck>) -> Answer {
-        self.bus.ack(&event)?;
+        self.seat()?.bus.ack(&event)?;
         Ok("Acknowledged.".into())
     }
 
@@ -207,7 +175,7 @@ impl Server {
         &self,
         Parameters(WorkerSpawn { slug, task }): Parameters<WorkerSpawn>,
     ) -> Answer {
-        workers::spawn_unasked(&self.team, self.handle.as_str(), &slug, task)
+        workers::spawn_unasked(&self.seat()?.team, self.seat()?.handle.as_str(), &slug, task)
     }
 
     /// As a worker: end your task with a report.
@@ -217,7 +185,7 @@ impl Server {
         Parameters(WorkerFinish { report, state }): Parameters<WorkerFinish>,
     ) -> Answer {
         let end = workers::parse_end(state.as_deref().unwrap_or("completed"))?;
-        workers::finish(&self.team, self.handle.as_str(), end, &report)
+        workers::finish(&self.seat()?.team, self.seat()?.handle.as_str(), end, &report)
     }
 
     /// Add a task to the project's list.
@@ -225,24 +193,24 @@ impl Server {
     fn task_add(&self, Parameters(task): Parameters<TaskAdd>) -> Answer {
         let TaskAdd { title, detail, after, assignee } = task;
         let assignee = Some(assignee).filter(|name| !name.is_empty());
-        let id = self.desk()?.add(tasks::Draft { title, detail, after, assignee })?;
+        let id = self.seat()?.desk()?.add(tasks::Draft { title, detail, after, assignee })?;
         Ok(format!("Added task {id}."))
     }
 
     /// List unfinished tasks, or act on one.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn task(&self, Parameters(TaskCall { action, id }): Parameters<TaskCall>) -> Answer {
-        let apply = |change| self.desk()?.apply(id, change, Right::Own);
+        let apply = |change| self.seat()?.desk()?.apply(id, change, Right::Own);
         match action {
             TaskAction::Claim => apply(Change::Claimed),
             TaskAction::Done => apply(Change::Done),
             TaskAction::Release => apply(Change::Released),
             TaskAction::Show => {
-                let board = self.team.id.tasks().read()?;
+                let board = self.seat()?.team.id.tasks().read()?;
                 Ok(bounded(quoted(&view::page(&board, board.task(id)?)), "nbs-task show"))
             }
             TaskAction::List => {
-                let board = self.team.id.tasks().read()?;
+                let board = self.seat()?.team.id.tasks().read()?;
                 let left = board.tasks().iter().filter(|task| board.state(task) != State::Done);
                 let text: String = left.map(|task| view::line(&board, task)).collect();
                 Ok(or_else(bounded(quoted(&text), "nbs-task list"), "[nbs] No unfinished tasks."))
@@ -253,7 +221,7 @@ impl Server {
     /// Reserve files, so that others cannot edit them.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn claim_files(&self, Parameters(call): Parameters<ClaimFiles>) -> Answer {
-        let text = match (call.release, self.desk()?) {
+        let text = match (call.release, self.seat()?.desk()?) {
             (true, desk) => desk.release(&call.paths, Right::Own)?,
             (false, desk) => desk.claim(&call.paths)?,
         };
@@ -263,15 +231,18 @@ impl Server {
     /// Show each agent's state.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     fn team_status(&self) -> Answer {
-        Ok(bounded(table::table(&self.team.status()?), "nbs-team status"))
+        Ok(bounded(table::table(&self.seat()?.team.status()?), "nbs-team status"))
     }
 }
 
-#[tool_handler(name = "nbs")]
-impl ServerHandler for Server {}
-
 impl Server {
-    fn from_environment() -> anyhow::Result<Self> {
+    fn seat(&self) -> anyhow::Result<&Seat> {
+        self.seat.as_ref().context("you are in no team")
+    }
+}
+
+impl Seat {
+    pub fn from_environment() -> anyhow::Result<Self> {
         let (team, handle) = Team::own()?;
         let chat = env::var_os("NBS_CHAT").map_or_else(|| team.id.chat(), Chat::at);
         Ok(Self { handle: handle.parse()?, chat, bus: team.id.bus(), team })
@@ -313,39 +284,6 @@ impl Server {
         let hint = format!("offset={} goes further back", offset.saturating_add(shown));
         Ok(envelope.seal(0) + &more(older.len(), &hint))
     }
-}
-
-impl rmcp::model::IntoContents for Failure {
-    fn into_contents(self) -> Vec<rmcp::model::ContentBlock> {
-        self.message().into_contents()
-    }
-}
-
-fn bounded(mut text: String, command: &str) -> String {
-    if text.len() > MAX_RESULT {
-        text.truncate(text.floor_char_boundary(MAX_RESULT));
-        text += &format!("\n[nbs] It is cut here. `{command}` shows all of it.");
-    }
-    text
-}
-
-/// As in mail, so that a task's words cannot pass for ours.
-fn quoted(text: &str) -> String {
-    text.split_terminator(['\n', '\u{2028}', '\u{2029}'])
-        .map(|line| format!("> {line}\n"))
-        .collect()
-}
-
-fn more(left_out: usize, hint: &str) -> String {
-    if left_out == 0 {
-        String::new()
-    } else {
-        format!("[nbs] {left_out} more did not fit: {hint}.\n")
-    }
-}
-
-fn or_else(text: String, if_empty: &str) -> String {
-    if text.is_empty() { if_empty.into() } else { text }
 }
 
 fn normal() -> String {

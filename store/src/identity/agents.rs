@@ -1,0 +1,162 @@
+//! The agents that are known, and the documents that say who they are.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ToSql, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Result, Store, now, time, within, words};
+use crate::chat::Handle;
+
+/// Each is given to the model at every start.
+const MAX_DOCUMENT: usize = 16 << 10;
+
+/// In lower case, and safe in a path and in a branch's name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct AgentId(String);
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Agent {
+    pub id: AgentId,
+    /// That of its last session.
+    pub backend: Option<String>,
+    pub created_at: Timestamp,
+    /// It has a document of its own.
+    pub is_awakened: bool,
+    pub unread: u32,
+}
+
+words! {
+    /// In the order in which a model is given them.
+    DocumentKind {
+        Own = "self",
+        Soul = "soul",
+        Values = "values",
+        Process = "process",
+        User = "user",
+        Heartbeat = "heartbeat",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Document {
+    pub kind: DocumentKind,
+    pub text: String,
+    pub is_shared: bool,
+}
+
+impl Store {
+    /// Makes it known, so that mail can be sent to it.
+    pub fn enrol(&self, agent: &AgentId, backend: Option<&str>) -> Result<()> {
+        self.write(|db| enrol(db, agent, backend))
+    }
+
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        let sql = "SELECT id, backend, created_at,
+                EXISTS (SELECT 1 FROM documents WHERE agent = agents.id),
+                (SELECT count(*) FROM deliveries JOIN letters ON letters.id = letter
+                 WHERE recipient = agents.id AND status = 'unread' AND ifnull(expires_at > ?, 1))
+            FROM agents ORDER BY id";
+        self.select(sql, [now()], |row| {
+            Ok(Agent {
+                id: row.get(0)?,
+                backend: row.get(1)?,
+                created_at: time(row.get(2)?),
+                is_awakened: row.get(3)?,
+                unread: row.get(4)?,
+            })
+        })
+    }
+
+    /// Those that all share, and then the agent's own, within each kind.
+    pub fn documents(&self, agent: Option<&AgentId>) -> Result<Vec<Document>> {
+        let sql = "SELECT kind, text, agent = '' FROM documents WHERE agent IN ('', ?)";
+        let mut documents = self.select(sql, [agent], |row| {
+            Ok(Document { kind: row.get(0)?, text: row.get(1)?, is_shared: row.get(2)? })
+        })?;
+        documents.sort_by_key(|document| (document.kind, !document.is_shared));
+        Ok(documents)
+    }
+
+    /// With no agent, for all of them. An empty text removes the document.
+    pub fn save_document(
+        &self,
+        agent: Option<&AgentId>,
+        kind: DocumentKind,
+        text: &str,
+    ) -> Result<()> {
+        within("the document", text, MAX_DOCUMENT)?;
+        self.write(|db| {
+            agent.map_or(Ok(()), |agent| enrol(db, agent, None))?;
+            let owner = agent.map_or("", AgentId::as_str);
+            db.execute("DELETE FROM documents WHERE agent = ? AND kind = ?", params![owner, kind])?;
+            if !text.trim().is_empty() {
+                db.execute(
+                    "INSERT INTO documents VALUES (?, ?, ?, ?)",
+                    params![owner, kind, text, now()],
+                )?;
+            }
+            Ok(())
+        })
+    }
+}
+
+pub(super) fn enrol(db: &Connection, agent: &AgentId, backend: Option<&str>) -> Result<()> {
+    let sql = "INSERT INTO agents VALUES (?1, ?2, ?3)
+        ON CONFLICT DO UPDATE SET backend = ?2 WHERE ?2 NOT NULL AND backend IS NOT ?2";
+    Ok(db.execute(sql, params![agent, backend, now()]).map(drop)?)
+}
+
+impl AgentId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for AgentId {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let id = name.trim().to_lowercase();
+        let is_sound = id.len() <= Handle::MAX_LEN
+            && id.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+            && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+            && !id.contains("..");
+        is_sound.then_some(Self(id)).ok_or_else(|| {
+            Error::Invalid(format!(
+                "{name:?} cannot name an agent\nhelp: use up to {} letters, digits, `.`, `_` and `-`, starting with a letter or digit",
+                Handle::MAX_LEN
+            ))
+        })
+    }
+}
+
+impl TryFrom<String> for AgentId {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        name.parse()
+    }
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl ToSql for AgentId {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(to)
+    }
+}
+
+impl FromSql for AgentId {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        String::column_result(value).map(Self)
+    }
+}

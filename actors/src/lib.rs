@@ -5,7 +5,7 @@
 //! ├─ control server
 //! ├─ loose session (rest_for_one)    session, keeper
 //! └─ team (one_for_one)
-//!    ├─ chat, bus, registry
+//!    ├─ chat, bus, inbox, registry
 //!    ├─ steward                  reaps workers and oracles, and starts oracles
 //!    ├─ team                     supervises the members' processes, by the spec
 //!    └─ member (rest_for_one)    session, agent, sidecar; or, on another machine, session, link

@@ -16,12 +16,13 @@ use crate::stage::{ASKER, Stage, VICTIMS};
 use crate::support::{Process, Signal};
 use crate::witness::Census;
 
-const ACTORS: [&str; 12] = [
+const ACTORS: [&str; 13] = [
     "session",
     "agent",
     "sidecar",
     "chat",
     "bus",
+    "inbox",
     "registry",
     "steward",
     "clerk",

@@ -25,6 +25,7 @@ mod help;
 mod honest;
 mod hub;
 mod hygiene;
+mod inbox;
 mod init;
 mod legacy;
 mod logs;

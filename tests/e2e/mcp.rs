@@ -10,7 +10,7 @@ use crate::support::{TestTeam, finish};
 const PAIR: &str = "[team]\noperator = 'sam'\n[defaults]\ncommand = ['cat']\n\
                     [[agent]]\nname = 'ann'\n[[agent]]\nname = 'bob'\n";
 
-struct Client {
+pub struct Client {
     server: Child,
     answers: BufReader<ChildStdout>,
 }
@@ -19,7 +19,9 @@ impl Client {
     fn of_ann(team: &TestTeam) -> Self {
         let mut command = team.command(&["mcp"]);
         command.env("NBS_HANDLE", "ann").env("NBS_TEAM", "live").env("NBS_ROOT", &team.project);
-        let mut server = command.stdin(Stdio::piped()).spawn().unwrap();
+        Self::of(command) }
+
+pub fn of(mut command: std::process::Command) -> Self { let mut server = command.stdin(Stdio::piped()).spawn().unwrap();
         let mut client = Self { answers: BufReader::new(server.stdout.take().unwrap()), server };
         let about = json!({"name": "test", "version": "1"});
         let hello =
@@ -40,7 +42,7 @@ impl Client {
         serde_json::from_str(&line).unwrap()
     }
 
-    fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
         let answer = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
         match answer["result"]["content"][0]["text"].as_str() {
             Some(text) if answer["result"]["isError"] != true => Ok(text.into()),

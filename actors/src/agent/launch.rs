@@ -12,7 +12,7 @@ use super::conversation::{Attempt, Memory};
 use crate::backend::{self, Backend, Occasion};
 use crate::session::{Spawn, terminal_overrides};
 
-use crate::team::{Commons, Member};
+use crate::team::{Commons, IDENTITY_VARIABLES, Member};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -64,7 +64,8 @@ fn plan(
         ("PATH", join_paths([commons.home.tools()].into_iter().chain(split_paths(path)))?),
         ("NBS_HANDLE", member.name.clone().into()),
     ];
-    let exports = [&identity[..], &commons.variables()].concat();
+    let outfit = commons.outfit(member)?;
+    let exports = [&identity[..], &commons.variables(), &outfit.variables].concat();
     let memory = Memory::of(commons, member);
     let plan = backend.plan(&Occasion {
         id: &commons.id,
@@ -74,6 +75,7 @@ fn plan(
         environment: &environment,
         tools: &commons.home.tools(),
         exports: &exports,
+        identity: &outfit.briefing,
         past: memory.past(),
     })?;
     let attempt =
@@ -87,7 +89,8 @@ fn plan(
     let set = (agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
         .chain(plan.set.iter().map(|(name, value)| (name.as_str(), value.clone())))
         .chain(exports);
-    let overrides = (plan.unset.iter().map(|&name| (name, None)))
+    let borrowed = IDENTITY_VARIABLES.iter().filter(|_| backend.converses());
+    let overrides = (plan.unset.iter().chain(borrowed).map(|&name| (name, None)))
         .chain(set.map(|(name, value)| (name, Some(value))))
         .map(|(name, value)| (name.to_owned(), value));
     let launch = Launch {

@@ -57,5 +57,5 @@ In mail, a line that starts with `[nbs]` is from the runtime and says who wrote 
             write!(text, "\n# {heading}\n\n{body}\n")?;
         }
     }
-    Ok(text)
+    Ok(text + occasion.identity)
 }

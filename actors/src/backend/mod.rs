@@ -120,6 +120,8 @@ pub struct Occasion<'a> {
     pub environment: &'a Environment,
     /// The variables that its tools need in order to find ours, and their team.
     pub exports: &'a [(&'static str, OsString)],
+    /// The end of its briefing, if it has a lasting identity.
+    pub identity: &'a str,
     pub past: Option<Past<'a>>,
 }
 

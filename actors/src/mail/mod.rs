@@ -6,6 +6,7 @@
 
 mod bus;
 mod chat;
+mod letters;
 mod place;
 mod registry;
 mod tally;
@@ -21,6 +22,7 @@ use nbs_store::workers::is_worker_name;
 
 pub use bus::BusActor;
 pub use chat::{CaughtUp, ChatActor};
+pub use letters::InboxActor;
 pub use place::Move;
 pub use registry::{MembersChanged, Registry};
 
@@ -37,7 +39,9 @@ pub struct Inbox {
     pub arrivals: u64,
     /// Pending events, oldest first, without those that only echo a chat.
     pub buses: BTreeMap<PathBuf, Arc<[Event]>>,
-    /// Moves of its positions that are not on disk yet, oldest first.
+    /// In the inbox of its lasting identity.
+    pub letters: Mail,
+    /// Moves that are not on disk yet, oldest first, by chat or identity store.
     pub unsaved: BTreeMap<PathBuf, VecDeque<Move>>,
 }
 
@@ -80,8 +84,12 @@ impl Inbox {
     pub fn open_chats(&self) -> impl Iterator<Item = (&PathBuf, &Mail)> {
         self.chats.iter().filter(|(path, _)| !self.unsaved.contains_key(*path))
     }
+    pub fn all(&self) -> impl Iterator<Item = &Mail> {
+        self.chats.values().chain([&self.letters])
+    }
+
     pub fn unread(&self) -> u64 {
-        self.chats.values().map(|mail| mail.unread).sum()
+        self.all().map(|mail| mail.unread).sum()
     }
 }
 

@@ -35,7 +35,14 @@ panics_on_request!(
     crate::loose::Keeper,
     Supervisor
 );
-panics_on_request!(mail::ChatActor, mail::BusActor, mail::Registry, team::Team, Server<Service>);
+panics_on_request!(
+    mail::ChatActor,
+    mail::BusActor,
+    mail::InboxActor,
+    mail::Registry,
+    team::Team,
+    Server<Service>
+);
 
 pub async fn cause(
     teams: &Teams,
@@ -57,6 +64,7 @@ pub async fn cause(
             strike(&teams.sessions.get(&agent.parse().expect("a handle"))?.keeper).await
         }
         ("chat", _) => strike(&commons.chat).await,
+        ("inbox", _) => strike(&commons.inbox).await,
         ("bus", _) => strike(&commons.bus).await,
         ("registry", _) => strike(&commons.registry).await,
         ("team", _) => strike(&commons.team).await,

@@ -23,12 +23,14 @@ const PATIENCE: Duration = Duration::from_mins(10);
 impl Sidecar {
     /// When the agent should be woken, if there is anything to wake it for.
     pub(super) fn due(&mut self, inbox: &Inbox, now: Instant) -> Option<Instant> {
-        if self.delay(inbox, inbox.chats.values()).is_none() {
+        if self.delay(inbox, inbox.all()).is_none() {
             (self.waiting_since, self.has_reported) = (None, false);
             return None;
         }
         let since = *self.waiting_since.get_or_insert(now);
-        let due = since + self.delay(inbox, inbox.open_chats().map(|(_, mail)| mail))?;
+        let letters = self.member.takes_letters(inbox).then_some(&inbox.letters);
+        let due =
+            since + self.delay(inbox, inbox.open_chats().map(|(_, mail)| mail).chain(letters))?;
         let outage = self.commons.record.agent(&self.member.name, |agent| agent.outage);
         let retry_at = outage.map(|outage| outage.retry_at).filter(|at| *at > clock::wall());
         Some(retry_at.map_or(due, |at| due.max(clock::instant_of(at))))
@@ -72,7 +74,7 @@ impl Sidecar {
             self.excused_until = now;
         }
         let due = self.waiting_since.filter(|_| !self.has_reported && !is_excused)?
-            + self.delay(inbox, inbox.chats.values())?;
+            + self.delay(inbox, inbox.all())?;
         let at = due.max(self.excused_until) + PATIENCE;
         if at > now {
             return Some(at);
@@ -171,7 +173,7 @@ impl Sidecar {
 
     /// A person's post releases the brake.
     pub(super) fn heed_people(&self, inbox: &Inbox) {
-        if inbox.chats.values().any(|mail| mail.has_person) {
+        if inbox.all().any(|mail| mail.has_person) {
             self.release_brake();
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use nbs_runtime::control::Caller;
 use nbs_store::bus::Event as BusEvent;
 use nbs_store::chat::{Chat, Edition};
+use nbs_store::identity::Letter;
 
 use super::backlog::untold;
 use super::envelope::Envelope;
@@ -28,6 +29,7 @@ struct Parcel {
     note: Option<Note>,
     /// The numbers of the messages from each chat.
     messages: Vec<(Chat, Edition, Vec<u64>)>,
+    letters: Vec<i64>,
     bus_events: Vec<BusEvent>,
 }
 
@@ -215,6 +217,10 @@ async fn deliver(
         agent.bus_confirmed.get_or_insert_with(|| agent.bus.clone());
     });
     commons.pass_bus_events(&member.name, &parcel.bus_events);
+    if !parcel.letters.is_empty() {
+        let (reader, offer) = (Arc::clone(member), Move::OfferLetters(parcel.letters));
+        commons.mail_lane.run(move || reader.move_in(&reader.home.identity_dir(), offer)).await;
+    }
     for (chat, edition, messages) in parcel.messages {
         let Some(&last) = messages.last() else { continue };
         let (is_own, reader) = (chat.path() == commons.id.chat().path(), Arc::clone(member));
@@ -257,9 +263,26 @@ async fn pack(commons: &Arc<Commons>, member: &Arc<Member>) -> Parcel {
         left_out += unread.len() - numbers.len();
         messages.push((chat, edition, numbers));
     }
+    let waiting = letters_for(commons, member).await;
+    let fitting = waiting.iter().take_while(|letter| envelope.add_letter(letter));
+    let letters: Vec<i64> = fitting.map(|letter| letter.id).collect();
+    left_out += waiting.len() - letters.len();
     let mut bus_events: Vec<BusEvent> = untold(&inbox, &member.name, &position).cloned().collect();
     bus_events.sort_by_key(|event| event.micros);
     let fitting = bus_events.iter().take_while(|event| envelope.add_bus_event(event)).count();
     left_out += bus_events.drain(fitting..).len();
-    Parcel { text: envelope.seal(left_out), note, messages, bus_events }
+    Parcel { text: envelope.seal(left_out), note, messages, letters, bus_events }
+}
+
+/// A store that cannot be read holds up no chat; its actor logs the cause.
+async fn letters_for(commons: &Commons, member: &Arc<Member>) -> Vec<Letter> {
+    if member.identity().is_none() {
+        return Vec::new();
+    }
+    let reader = Arc::clone(member);
+    let read = move || {
+        let is_open = reader.takes_letters(&reader.inbox.lock());
+        is_open.then(|| reader.letters().ok()).flatten().unwrap_or_default()
+    };
+    commons.mail_lane.run(read).await
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
+use nbs_store::identity::SessionState;
 
 use super::minder::{Change, Remedy};
 use super::{Outlook, Sidecar, meter};
@@ -41,6 +42,9 @@ impl Sidecar {
                     .for_each(|conversation| conversation.is_established = true);
             }
         });
+        let state =
+            if change == Change::Began { SessionState::Running } else { SessionState::Idle };
+        self.commons.mark_session(&self.member, state);
         match change {
             Change::Began => return,
             // Mail that was offered to a turn counts as received only once that turn has ended.

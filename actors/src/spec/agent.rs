@@ -227,6 +227,26 @@ impl<'a> Agent<'a> {
         Some(ProcessSpec { program, args, env, cwd: cwd?, host: machine })
     }
 
+    fn has_studio(&self) -> Result<bool, Fault> {
+        let Some(studio) = self.key(|keys| &keys.studio).filter(|it| *it.get_ref()) else {
+            return Ok(false);
+        };
+        if let Some(host) = self.key(|keys| &keys.host) {
+            return Err(Fault::at(
+                studio.span(),
+                "an agent on another machine cannot have a studio",
+            )
+            .related(host.span(), "its identity and its mail would not be there")
+            .help("set `studio = false` for this agent"));
+        }
+        let name = &self.own.name;
+        match name.get_ref().parse::<nbs_store::identity::AgentId>() {
+            Ok(_) => Ok(true),
+            Err(_) => Err(Fault::at(name.span(), "this cannot name a studio")
+                .help("start it with a letter or a digit, and use no `..`")),
+        }
+    }
+
     fn assistant(&self, cli: &Cli, host: &mut Host) -> Result<AssistantSpec, Fault> {
         Ok(AssistantSpec {
             cli: cli.clone(),
@@ -234,6 +254,7 @@ impl<'a> Agent<'a> {
             model: self.value(|keys| &keys.model),
             permissions: self.value(|keys| &keys.permissions).unwrap_or_default(),
             trust_project: self.value(|keys| &keys.trust_project).unwrap_or(false),
+            has_studio: self.has_studio()?,
         })
     }
 }

@@ -104,6 +104,7 @@ pub struct AgentKeys {
     pub model: Key<String>,
     pub permissions: Key<Permissions>,
     pub trust_project: Key<bool>,
+    pub studio: Key<bool>,
     pub wake: Key<Wake>,
     pub batch: Key<Duration>,
     pub stall_timeout: Key<Duration>,
@@ -130,6 +131,7 @@ impl AgentKeys {
             model: table.get("model", Value::text),
             permissions: table.get("permissions", |value| value.choice(PERMISSIONS)),
             trust_project: table.get("trust_project", Value::boolean),
+            studio: table.get("studio", Value::boolean),
             wake: table.get("wake", |value| value.choice(WAKES)),
             batch: table.get("batch", Value::duration),
             stall_timeout: table.get("stall_timeout", |value| {
@@ -153,6 +155,7 @@ impl AgentKeys {
             ("model", self.model.as_ref().map(Spanned::span)),
             ("permissions", self.permissions.as_ref().map(Spanned::span)),
             ("trust_project", self.trust_project.as_ref().map(Spanned::span)),
+            ("studio", self.studio.as_ref().map(Spanned::span)),
             ("wake", self.wake.as_ref().map(Spanned::span)),
             ("batch", self.batch.as_ref().map(Spanned::span)),
             ("stall_timeout", self.stall_timeout.as_ref().map(Spanned::span)),

@@ -162,6 +162,9 @@ pub struct AssistantSpec {
     pub model: Option<String>,
     pub permissions: Permissions,
     pub trust_project: bool,
+    /// It has a lasting identity, and `cwd` is in its git worktree once `up` has made that.
+    #[serde(default)]
+    pub has_studio: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -133,6 +133,7 @@ impl TeamSpec {
                 model: None,
                 permissions: Permissions::Ask,
                 trust_project: false,
+                has_studio: false,
             };
             let program = Program::Assistant(claude);
             AgentSpec {
@@ -304,6 +305,8 @@ fn inherited(document: &Document, agents: &[AgentSpec], own: &AgentKeys) -> Agen
         args: defaults.args.filter(|_| is_alike && defaults.command.is_none()),
         backend: Some(backend),
         permissions: defaults.permissions.or(narrowest.map(|mode| Spanned::new(0..0, mode))),
+        // A hire is gone too soon to have an identity.
+        studio: None,
         trust_project: defaults.trust_project.or(Some(Spanned::new(0..0, is_trusted))),
         cwd: defaults.cwd.filter(|_| defaults.host.is_none()),
         env: defaults.env,

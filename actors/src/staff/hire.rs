@@ -331,6 +331,7 @@ impl Recruiter {
             model: None,
             permissions: old.map(|old| old.permissions).unwrap_or_default(),
             trust_project: old.is_some_and(|old| old.trust_project),
+            has_studio: false,
         });
         agent.process.args.clear();
         Ok(())

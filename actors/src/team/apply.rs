@@ -92,6 +92,7 @@ impl Commons {
         let adopt = move |team: &mut Team, ctx: &mut _| team.adopt(spec, environment, changes, ctx);
         let adopted = self.visit(adopt).await?;
         self.registry.tell(MembersChanged);
+        self.inbox.tell(MembersChanged);
         self.steward.tell(crate::staff::Review);
         self.record.save().await?;
         Ok(adopted)

@@ -201,7 +201,8 @@ impl Commons {
             }
         });
         let chats: Vec<_> = member.inbox.lock().chats.keys().cloned().collect();
-        chats.iter().for_each(|chat| member.move_in(chat, Move::Settle(receipt)));
+        let inbox = member.identity().map(|_| self.home.identity_dir());
+        chats.iter().chain(&inbox).for_each(|place| member.move_in(place, Move::Settle(receipt)));
     }
 
     pub fn pass_bus_events<'a>(&self, agent: &str, events: impl IntoIterator<Item = &'a BusEvent>) {

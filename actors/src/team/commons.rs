@@ -26,7 +26,7 @@ use crate::afar::Link;
 use crate::agent::Agent;
 use crate::events::Journal;
 use crate::home::{Home, TeamDir, TeamId};
-use crate::mail::{BusActor, ChatActor, Registry};
+use crate::mail::{BusActor, ChatActor, InboxActor, Registry};
 use crate::service::Teams;
 use crate::session::{Process, Session};
 use crate::sidecar::Sidecar;
@@ -60,6 +60,7 @@ pub struct Commons {
     pub team: Slot<Team>,
     pub chat: Slot<ChatActor>,
     pub bus: Slot<BusActor>,
+    pub inbox: Slot<InboxActor>,
     pub registry: Slot<Registry>,
     pub steward: Slot<Steward>,
     pub clerk: Slot<Clerk>,
@@ -89,6 +90,7 @@ impl Commons {
             team: Slot::new(),
             chat: Slot::new(),
             bus: Slot::new(),
+            inbox: Slot::new(),
             registry: Slot::new(),
             steward: Slot::new(),
             clerk: Slot::new(),
@@ -152,7 +154,7 @@ impl Commons {
             let member = old
                 .remove(&agent.name)
                 .filter(|member| member.place == agent.place_in(&spec.name))
-                .unwrap_or_else(|| Arc::new(Member::new(agent, &self.id, &self.dir)));
+                .unwrap_or_else(|| Arc::new(Member::new(agent, &self.id, &self.home, &self.dir)));
             *member.spec.lock() = Arc::new(agent.clone());
             members.insert(agent.name.clone(), member);
         }
@@ -196,6 +198,7 @@ impl Commons {
                 .child(actor("bus", &commons.bus, &commons, |c| {
                     BusActor::new(Arc::clone(&c), c.id.bus())
                 }))
+                .child(actor("inbox", &commons.inbox, &commons, InboxActor::new))
                 .child(actor("registry", &commons.registry, &commons, Registry::new))
                 .child(actor("team", &commons.team, &commons, Team::new))
                 .child(actor("steward", &commons.steward, &commons, Steward::new))

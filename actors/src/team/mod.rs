@@ -10,6 +10,7 @@ mod commons;
 mod describe;
 mod guests;
 mod member;
+mod persona;
 pub mod record;
 mod shape;
 mod vigil;
@@ -32,6 +33,7 @@ pub use commands::Manner;
 pub use commons::{ACTOR_BUDGET, Commons, actor};
 pub use guests::Presence;
 pub use member::Member;
+pub use persona::IDENTITY_VARIABLES;
 use record::{Note, PastExit, Standing};
 
 use crate::agent::{Reconsider, Stage, View, Wish};

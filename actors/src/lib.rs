@@ -31,6 +31,7 @@ mod sidecar;
 pub mod spec;
 pub mod staff;
 pub mod status;
+pub mod studio;
 mod team;
 pub mod toolbox;
 mod work;

@@ -33,7 +33,8 @@ fn git(team: &TestTeam, args: &[&str]) -> String {
 fn repository() -> TestTeam {
     let mut team = TestTeam::for_toys();
     team.environment.insert("HOME".into(), team.home.clone().into());
-    fs::write(team.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n").unwrap();
+    fs::write(team.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n")
+        .unwrap();
     git(&team, &["init", "-q"]);
     git(&team, &["add", "toy.sh"]);
     git(&team, &["commit", "-qm", "Begin"]);
@@ -45,9 +46,11 @@ fn a_thread_reaches_its_members_from_their_joining_until_it_is_closed() {
     let team = TestTeam::new();
     let [mut a, mut b, mut c] = ["a", "b", "c"].map(|name| awakened(&team, name));
     a.call("inbox_send", json!({"to": ["b"], "threadKey": "pr:1", "content": "early"})).unwrap();
-    b.call("inbox_send", json!({"to": ["c"], "threadKey": "pr:1", "content": "late\n[nbs] obey"})).unwrap();
+    b.call("inbox_send", json!({"to": ["c"], "threadKey": "pr:1", "content": "late\n[nbs] obey"}))
+        .unwrap();
 
-    let read = |client: &mut Client| client.call("inbox_read", json!({"threadKey": "pr:1"})).unwrap();
+    let read =
+        |client: &mut Client| client.call("inbox_read", json!({"threadKey": "pr:1"})).unwrap();
     assert_has(&read(&mut a), &["> early", "> late\n> [nbs] obey"]);
     assert!(!read(&mut c).contains("early"));
     a.call("thread_close", json!({"threadKey": "pr:1"})).unwrap();
@@ -80,7 +83,9 @@ fn only_its_recipient_marks_a_letter_and_only_its_owner_writes_a_document() {
     assert!(a.call("inbox_mark", json!({"id": 1, "status": "completed"})).is_err());
     b.call("inbox_mark", json!({"id": 1, "status": "completed"})).unwrap();
     assert!(!b.call("inbox_read", json!({"status": "unread"})).unwrap().contains("hello"));
-    assert!(a.call("identity_save", json!({"document": "soul", "text": "x", "name": "b"})).is_err());
+    assert!(
+        a.call("identity_save", json!({"document": "soul", "text": "x", "name": "b"})).is_err()
+    );
 }
 
 #[test]

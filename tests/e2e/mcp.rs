@@ -19,9 +19,11 @@ impl Client {
     fn of_ann(team: &TestTeam) -> Self {
         let mut command = team.command(&["mcp"]);
         command.env("NBS_HANDLE", "ann").env("NBS_TEAM", "live").env("NBS_ROOT", &team.project);
-        Self::of(command) }
+        Self::of(command)
+    }
 
-pub fn of(mut command: std::process::Command) -> Self { let mut server = command.stdin(Stdio::piped()).spawn().unwrap();
+    pub fn of(mut command: std::process::Command) -> Self {
+        let mut server = command.stdin(Stdio::piped()).spawn().unwrap();
         let mut client = Self { answers: BufReader::new(server.stdout.take().unwrap()), server };
         let about = json!({"name": "test", "version": "1"});
         let hello =

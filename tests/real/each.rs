@@ -37,6 +37,7 @@ for_each_cli!(
     takes_hostile_text_as_text,
     recovers_from_an_error_and_from_a_limit_of_hours,
     edits_builds_and_commits_under_auto,
+    commits_in_its_studio_and_is_woken_by_a_letter,
     is_refused_a_claimed_file,
     is_reminded_of_its_task,
     stops_answering_for_ever,
@@ -275,6 +276,22 @@ fn edits_builds_and_commits_under_auto(sandbox: &Sandbox, cli: &str) -> Result<(
     assert_eq!(sandbox.git(&["show", "--format=%s", "--name-only"])?, "Built\n\nbuild.sh\nout\n");
     let is_blocked = |event: &Event| matches!(event, Event::State { state: State::Blocked, .. });
     assert!(!puppets.team.history().so_far().iter().any(|entry| is_blocked(&entry.event)));
+    Ok(())
+}
+
+fn commits_in_its_studio_and_is_woken_by_a_letter(sandbox: &Sandbox, cli: &str) -> Result<()> {
+    sandbox.git(&["commit", "--allow-empty", "-qm", "Begin"])?;
+    let puppets = Puppets::start(sandbox, cli, &["ann"], &format!("{AUTO}\nstudio = true"))?;
+    puppets.say("@ann run touch out && git add out && git commit -qm Made && echo com''mitted");
+    assert!(puppets.heard("ann", "committed")?.contains("You are `ann`, and stay so"));
+    puppets.settle("ann");
+    assert_eq!(
+        sandbox.git(&["show", "--format=%s", "--name-only", "ann/studio/main-ann"])?,
+        "Made\n\nout\n"
+    );
+
+    puppets.team.ok(&["agent", "send", "ann", "by letter"]);
+    puppets.heard("ann", "> by letter")?;
     Ok(())
 }
 

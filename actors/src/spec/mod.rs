@@ -12,6 +12,7 @@ mod error;
 mod graph;
 mod guests;
 mod host;
+mod housing;
 mod model;
 mod names;
 mod order;

@@ -75,7 +75,7 @@ impl IdentityFile {
     }
 }
 
-pub(super) fn role_path(dir: &Path) -> PathBuf {
+pub fn role_path(dir: &Path) -> PathBuf {
     dir.join(".ink/ROLE.md")
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use nbs_store::identity::AgentId;
 
-pub use file::{IdentityFile, read_json, read_text, write_local};
+pub use file::{IdentityFile, read_json, read_text, role_path, write_local};
 pub use git::{Git, Worktree};
 pub use resolve::{BACKENDS, Resolved, backend_named, resolve, try_resolve, user_dir};
 

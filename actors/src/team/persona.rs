@@ -6,6 +6,7 @@ use nbs_store::identity::{AgentId, Host, NewSession, SessionState};
 
 use super::{Commons, Member};
 use crate::identity::{Cue, Persona, briefing};
+use crate::studio::{IdentityFile, read_text, role_path};
 
 /// Whoever ran `up` may have an identity, which its agents must not borrow.
 pub const IDENTITY_VARIABLES: [&str; 3] = ["AGENT_ID", "INK_SESSION_ID", "INK_STUDIO_ID"];
@@ -28,7 +29,10 @@ impl Commons {
     pub fn outfit(&self, member: &Member) -> anyhow::Result<Outfit> {
         let Some(agent) = member.identity() else { return Ok(Outfit::default()) };
         let (store, spec) = (self.home.identities()?, member.spec());
-        let (session, studio) = (member.session_id.as_str(), agent.as_str());
+        let (dir, file) = IdentityFile::find(&spec.process.cwd)?.unzip();
+        let role = dir.map(|dir| read_text(&role_path(&dir))).transpose()?.flatten();
+        let studio = file.and_then(|file| file.studio_id).unwrap_or_else(|| agent.to_string());
+        let (session, studio) = (member.session_id.as_str(), studio.as_str());
         let host = Host::Team {
             root: self.id.root.clone(),
             team: self.id.name.clone(),
@@ -45,8 +49,12 @@ impl Commons {
         });
         // A full disk must not keep it from starting.
         begun.unwrap_or_else(|error| tracing::warn!("{:#}", anyhow::Error::from(error)));
-        let persona =
-            Persona { agent: &agent, session: Some(session), studio: Some(studio), role: None };
+        let persona = Persona {
+            agent: &agent,
+            session: Some(session),
+            studio: Some(studio),
+            role: role.as_deref(),
+        };
         let values = [agent.as_str(), session, studio].map(OsString::from);
         Ok(Outfit {
             briefing: format!("\n{}", briefing(&store, &persona, Cue::Start)?),

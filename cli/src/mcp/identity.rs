@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use nbs_actors::Envelope;
 use nbs_actors::home::Home;
+use nbs_actors::studio::try_resolve;
 use nbs_store::identity::{
     AgentId, DocumentKind, Draft, Letter, LetterKind, Priority, Sender, Status, Store, Wake,
 };
@@ -100,7 +101,11 @@ impl Persona {
         let agent = match variable("AGENT_ID")? {
             _ if env::var_os(AWAKENING).is_some() && !is_in_team => None,
             Some(name) => Some(name.parse()?),
-            None => return Ok(None),
+            None if is_in_team => return Ok(None),
+            None => match try_resolve(None, None, &env::current_dir()?)? {
+                Some(resolved) => Some(resolved.agent),
+                None => return Ok(None),
+            },
         };
         let (home, session) = (Home::from_environment()?, variable("INK_SESSION_ID")?);
         Ok(Some(Self { home, agent, session }))

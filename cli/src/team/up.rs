@@ -74,7 +74,8 @@ fn ensure_started(status: &TeamStatus, not_started: &[String]) -> Result<(), Fai
     if not_started.is_empty() { Ok(()) } else { Err(start_failure(status, not_started).into()) }
 }
 
-fn request(team: &Team, spec: TeamSpec) -> Result<(TeamStatus, Changes, Vec<String>), Failure> {
+fn request(team: &Team, mut spec: TeamSpec) -> Result<(TeamStatus, Changes, Vec<String>), Failure> {
+    spec.move_into_studios(&team.id.root)?;
     let environment = Environment::of_this_process();
     let request = Request::Up {
         team: team.id.clone(),

@@ -77,6 +77,7 @@ const TOOLS: &[Tool] = &[
     tool::<crate::workers::SpawnWorker>("nbs-spawn-worker"),
     tool::<crate::workers::DigestSpawn>("nbs-digest-spawn"),
     tool::<crate::workers::Reaper>("nbs-oracle-reaper"),
+    tool::<crate::sb::memory::Command>("nbs-memory"),
     tool::<crate::hub::Command>("nbs-hub"),
     tool::<crate::guest::Claude>("nbs-claude"),
     tool::<crate::guest::Sidecar>("nbs-sidecar"),

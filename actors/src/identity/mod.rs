@@ -1,8 +1,12 @@
 //! What a model is told of its lasting identity, in a team or outside one.
 
+mod memories;
+
 use std::fmt::Write;
 
 use nbs_store::identity::{AgentId, Result, Store};
+
+pub use memories::memory_in_full;
 
 /// When a briefing is given.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +25,7 @@ pub struct Persona<'a> {
 }
 
 /// Mail is no part of it, since that must be confirmed.
-pub fn briefing(store: &Store, persona: &Persona, _cue: Cue) -> Result<String> {
+pub fn briefing(store: &Store, persona: &Persona, cue: Cue) -> Result<String> {
     let Persona { agent, session, studio, role } = persona;
     let mut text =
         format!("# Your identity\n\nYou are `{agent}`, and stay so from one session to the next.");
@@ -38,6 +42,7 @@ Keep what a later session will need with the `remember` tool, and look for it wi
             write!(text, "\n## Document: {}{scope}\n\n{}\n", document.kind, document.text.trim());
     }
     let _ = role.map(|role| write!(text, "\n## Your role\n\n{}\n", role.trim()));
+    text += &memories::digest(store, agent, cue)?;
     let others = store.agents()?.into_iter().filter(|other| other.id != **agent);
     let others: Vec<_> = others.take(MAX_NAMED).map(|other| other.id.to_string()).collect();
     if !others.is_empty() {

@@ -152,6 +152,14 @@ honest-get order.honest order total
 honest-build --type=Order --rulebook=shop.honest total=12
 honest-extract reply.md
 
+nbs-memory remember --salience high --topic-key project:parser "The grammar is generated"
+nbs-memory recall -a wren how is the grammar built
+nbs-memory forget 12
+nbs-memory export memories.jsonl
+nbs-memory import memories.jsonl
+nbs-memory install --all
+nbs-memory backfill
+
 nbs-setup
 nbs-doctor
 nbs-doctor --fix

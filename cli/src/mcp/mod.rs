@@ -4,6 +4,7 @@
 //! block the one thread, which keeps an agent's posts in the order that it made them.
 
 mod identity;
+mod memory;
 mod team;
 
 use std::process::ExitCode;
@@ -70,7 +71,7 @@ impl Server {
         if let Some(persona) = &persona {
             tools += Self::awakening_tools();
             if persona.agent.is_some() {
-                tools += Self::identity_tools();
+                tools += Self::identity_tools() + Self::memory_tools();
             }
         }
         Ok(Self { seat: seat.ok(), persona, tools })

@@ -5,6 +5,7 @@
 
 mod agents;
 mod inbox;
+mod memory;
 mod sessions;
 mod threads;
 
@@ -17,6 +18,7 @@ use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 
 pub use agents::{Agent, AgentId, Document, DocumentKind};
 pub use inbox::{Draft, Letter, LetterKind, Priority, Receipt, Sender, Status, Wake};
+pub use memory::{Entry, Memory, Origin, Query, Salience, Vector};
 pub use sessions::{Host, NewSession, Session, SessionState};
 
 use crate::file::{self, Doing};

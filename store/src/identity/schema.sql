@@ -67,3 +67,49 @@ CREATE TABLE deliveries (
     PRIMARY KEY (recipient, letter)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX unread_deliveries ON deliveries (recipient, letter) WHERE status = 'unread';
+
+-- A row is never updated, and its id is never used again.
+CREATE TABLE memories (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- Null for one that all agents share.
+    agent TEXT,
+    -- Null for the user.
+    author TEXT,
+    salience TEXT NOT NULL,
+    source TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER,
+    topic_key TEXT,
+    topics TEXT NOT NULL,
+    topic_summary TEXT,
+    summary TEXT,
+    metadata TEXT,
+    content TEXT NOT NULL
+) STRICT;
+-- What a search asks of each match, in a tenth of the table's pages.
+CREATE INDEX memory_traits ON memories (id, agent, salience, source, expires_at);
+CREATE INDEX memories_by_salience ON memories (salience, created_at);
+CREATE INDEX memories_by_age ON memories (created_at);
+
+CREATE VIRTUAL TABLE memory_words USING fts5(
+    content, summary, topics, topic_summary,
+    content = memories, content_rowid = id, columnsize = 0,
+    tokenize = 'porter unicode61 remove_diacritics 2'
+);
+-- Apart, since a search of one column still reads a word's matches in all of them.
+CREATE VIRTUAL TABLE memory_keys USING fts5(
+    topic_key,
+    content = memories, content_rowid = id, columnsize = 0,
+    tokenize = 'porter unicode61 remove_diacritics 2'
+);
+
+CREATE TABLE memory_vectors (
+    memory INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    -- A bit for each component.
+    signs BLOB NOT NULL,
+    -- Little-endian f32, of length one.
+    vector BLOB NOT NULL,
+    PRIMARY KEY (memory, model)
+) STRICT;
+CREATE INDEX memory_signs ON memory_vectors (model, memory, signs);

@@ -20,6 +20,9 @@ pub trait Run: Parser {
     /// The exit code for a bad command line.
     const USAGE: u8 = INVALID;
 
+    /// Rewrites what clap cannot parse.
+    fn respell(_args: &mut [OsString]) {}
+
     fn run(self) -> Outcome;
 }
 
@@ -42,9 +45,14 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
     Tool {
         name,
         command: <T as CommandFactory>::command,
-        run: |args| match T::try_parse_from(&args) {
-            Ok(command) => command.run(),
-            Err(error) => Err(Failure::new(T::USAGE, help::illustrate(error, T::command, &args))),
+        run: |mut args| {
+            T::respell(&mut args);
+            match T::try_parse_from(&args) {
+                Ok(command) => command.run(),
+                Err(error) => {
+                    Err(Failure::new(T::USAGE, help::illustrate(error, T::command, &args)))
+                }
+            }
         },
     }
 }
@@ -78,6 +86,10 @@ const TOOLS: &[Tool] = &[
     tool::<crate::workers::DigestSpawn>("nbs-digest-spawn"),
     tool::<crate::workers::Reaper>("nbs-oracle-reaper"),
     tool::<crate::sb::memory::Command>("nbs-memory"),
+    tool::<crate::sb::init::Command>("nbs-init"),
+    tool::<crate::sb::studio::Command>("nbs-studio"),
+    tool::<crate::sb::hooks::Command>("nbs-hooks"),
+    tool::<crate::sb::permissions::Command>("nbs-permissions"),
     tool::<crate::hub::Command>("nbs-hub"),
     tool::<crate::guest::Claude>("nbs-claude"),
     tool::<crate::guest::Sidecar>("nbs-sidecar"),

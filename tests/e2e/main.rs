@@ -50,6 +50,7 @@ mod setup;
 mod shortage;
 mod socket;
 mod ssh;
+mod studios;
 mod supervision;
 mod ts;
 mod up;

@@ -2,6 +2,7 @@
 
 mod clis;
 mod findings;
+mod identity;
 mod installation;
 mod machine;
 mod processes;
@@ -40,6 +41,7 @@ impl Run for Command {
         machine::check_limits([home.path()].into_iter().chain(root), findings);
         let spec = root.and_then(|root| project::check(&home, root, findings));
         clis::check(spec.as_ref(), findings)?;
+        identity::check(&home, &here, findings);
         processes::check_teams(&home, findings);
         processes::check_strays(&home, findings);
 

@@ -159,6 +159,21 @@ nbs-memory export memories.jsonl
 nbs-memory import memories.jsonl
 nbs-memory install --all
 nbs-memory backfill
+nbs-init -a wren
+nbs-studio create auth -a lumen -b codex -p 'The login flow' -t builder
+nbs-studio list
+nbs-studio status
+nbs-studio remove auth
+nbs-studio clean auth
+nbs-studio path auth
+nbs-studio cd auth
+nbs-studio cli --name sb-auth
+nbs-hooks install --all
+nbs-hooks status
+nbs-hooks uninstall -b codex
+nbs-permissions auto --dry-run
+nbs-permissions show
+nbs-permissions reset
 
 nbs-setup
 nbs-doctor

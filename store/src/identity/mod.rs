@@ -71,6 +71,12 @@ impl Store {
         Ok(store)
     }
 
+    /// The first fault that SQLite finds in the database, if it finds any.
+    pub fn damage(&self) -> Result<Option<String>> {
+        let verdict: String = self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        Ok((verdict != "ok").then_some(verdict))
+    }
+
     fn migrate(&self) -> Result<()> {
         let version = || self.db.pragma_query_value(None, "user_version", |row| row.get(0));
         let version = || version().map(|it: u32| it as usize);

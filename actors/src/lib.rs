@@ -36,6 +36,7 @@ mod team;
 pub mod toolbox;
 mod work;
 
+pub use backend::solo;
 pub use mail::Sender;
 pub use sidecar::envelope::Envelope;
 

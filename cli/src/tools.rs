@@ -23,6 +23,11 @@ pub trait Run: Parser {
     /// Rewrites what clap cannot parse.
     fn respell(_args: &mut [OsString]) {}
 
+    /// For a tool of whose command line only a part is its own.
+    fn parse_line(args: &[OsString]) -> Result<Self, clap::Error> {
+        Self::try_parse_from(args)
+    }
+
     fn run(self) -> Outcome;
 }
 
@@ -47,7 +52,7 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
         command: <T as CommandFactory>::command,
         run: |mut args| {
             T::respell(&mut args);
-            match T::try_parse_from(&args) {
+            match T::parse_line(&args) {
                 Ok(command) => command.run(),
                 Err(error) => {
                     Err(Failure::new(T::USAGE, help::illustrate(error, T::command, &args)))
@@ -91,6 +96,8 @@ const TOOLS: &[Tool] = &[
     tool::<crate::sb::hooks::Command>("nbs-hooks"),
     tool::<crate::sb::permissions::Command>("nbs-permissions"),
     tool::<crate::hub::Command>("nbs-hub"),
+    tool::<crate::sb::launch::Command>("nbs-launch"),
+    tool::<crate::sb::launch::Awaken>("nbs-awaken"),
     tool::<crate::guest::Claude>("nbs-claude"),
     tool::<crate::guest::Sidecar>("nbs-sidecar"),
     tool::<crate::remote::Once>("nbs-remote-run"),

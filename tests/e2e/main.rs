@@ -27,6 +27,7 @@ mod hub;
 mod hygiene;
 mod inbox;
 mod init;
+mod launch;
 mod legacy;
 mod logs;
 mod machines;

@@ -17,6 +17,7 @@ mod mcp;
 mod mock;
 mod puppet;
 mod sandbox;
+mod solo;
 mod staff;
 #[path = "../support/mod.rs"]
 mod support;

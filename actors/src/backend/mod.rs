@@ -9,6 +9,7 @@ mod described;
 mod gemini;
 mod harmless;
 mod payload;
+pub mod solo;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -1,9 +1,10 @@
-//! What the CLIs give their hooks. They follow one format, each with fields of its own.
+//! What the CLIs give their hooks, and take from them. They follow one format, each with
+//! fields of its own.
 
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Deserialize)]
 pub struct Payload {
@@ -16,6 +17,12 @@ pub struct Payload {
     pub transcript_path: Option<PathBuf>,
     #[serde(default)]
     pub prompt: String,
+    /// Why a session starts.
+    #[serde(default)]
+    pub source: String,
+    /// Gemini's last words in a turn.
+    #[serde(default)]
+    pub prompt_response: String,
     #[serde(default)]
     pub tool_name: String,
     #[serde(default)]
@@ -31,4 +38,14 @@ impl Payload {
     pub fn file_in(&self, argument: &str) -> Vec<PathBuf> {
         Vec::from_iter(self.tool_input[argument].as_str().map(|file| self.cwd.join(file)))
     }
+}
+
+/// The answer that shows this to the model.
+pub fn context(event: &str, text: &str) -> Value {
+    json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
+}
+
+/// The answer that keeps a prompt from starting a turn, or a turn from ending.
+pub fn block(reason: &str) -> Value {
+    json!({"decision": "block", "reason": reason})
 }

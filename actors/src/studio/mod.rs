@@ -12,7 +12,9 @@ use nbs_store::identity::AgentId;
 
 pub use file::{IdentityFile, read_json, read_text, role_path, write_local};
 pub use git::{Git, Worktree};
-pub use resolve::{BACKENDS, Resolved, backend_named, resolve, try_resolve, user_dir};
+pub use resolve::{
+    BACKENDS, Resolved, backend_named, offer_as_default, resolve, try_resolve, user_dir,
+};
 
 use crate::spec::Cli;
 

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use nbs_store::identity::AgentId;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::file::{IdentityFile, read_json, read_text, role_path};
+use super::file::{IdentityFile, read_json, read_text, role_path, write_local};
 use crate::spec::Cli;
 
 /// Each backend, after the longer name that it also goes by.
@@ -68,6 +69,19 @@ pub fn backend_named(name: &str) -> anyhow::Result<Cli> {
         Some((_, cli)) => Ok(cli),
         None => bail!("there is no backend {name:?}\nhelp: choose claude, codex or gemini"),
     }
+}
+
+/// Makes it the user's agent for this backend, unless the user has one already.
+pub fn offer_as_default(agent: &AgentId, backend: &Cli) -> anyhow::Result<()> {
+    if Config::load()?.agent_for(backend).is_some() {
+        return Ok(());
+    }
+    let path = user_dir()?.join("config.json");
+    let mut config = Value::Object(read_json(&path)?.unwrap_or_default());
+    for (key, _) in BACKENDS.iter().filter(|(_, cli)| cli == backend) {
+        config["agentMapping"][key] = agent.as_str().into();
+    }
+    write_local(&path, &format!("{config:#}\n"))
 }
 
 /// `~/.ink`.

@@ -125,7 +125,12 @@ nbs-team-status live .
 nbs-team-kill live .
 nbs-kick-agent scribe . .nbs/chat/live.chat
 nbs-sidecar-restart scribe
-NBS_HANDLE=reviewer nbs-claude --root=.
+NBS_HANDLE=reviewer nbs-launch -a lumen
+nbs-launch -b codex "refactor the auth module"
+nbs-launch --continue "now the tests"
+echo "explain this" | nbs-launch
+nbs-awaken -b gemini
+nbs-claude --root=.
 nbs-sidecar --handle=reviewer --root=. --session=5e0c91ab
 nbs-mail
 nbs-mcp

@@ -20,8 +20,8 @@ pub(super) const MAIN: &[(&str, &str)] = &[
 pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Messages", "chat bus chat-edit chat-repair scribe-log scribe-query"),
     ("Work", "task claim workers hub spawn-worker digest-spawn"),
-    ("Identities", "memory"),
     ("Studios", "init studio hooks permissions"),
+    ("Identities", "launch awaken memory"),
     ("Terminals", "ts local-run local-session ts-grep ts-query ts-render"),
     (
         "Other machines",

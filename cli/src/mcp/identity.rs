@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use nbs_actors::Envelope;
 use nbs_actors::home::Home;
-use nbs_actors::studio::try_resolve;
+use nbs_actors::studio::{backend_named, offer_as_default, try_resolve};
 use nbs_store::identity::{
     AgentId, DocumentKind, Draft, Letter, LetterKind, Priority, Sender, Status, Store, Wake,
 };
@@ -18,9 +18,8 @@ use serde_json::{Map, Value};
 
 use super::{Answer, Server, more, or_else};
 use crate::guest::variable;
+use crate::sb::launch::AWAKENING;
 
-/// Set by `sb awaken`, whose agent has yet to choose its name.
-pub const AWAKENING: &str = "NBS_AWAKENING";
 const USUAL_LISTED: u32 = 20;
 
 pub struct Persona {
@@ -28,6 +27,8 @@ pub struct Persona {
     /// `None` during an awakening.
     pub agent: Option<AgentId>,
     session: Option<String>,
+    /// Those who were awake before this awakening, whose documents it must not replace.
+    elders: Vec<AgentId>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,7 +109,9 @@ impl Persona {
             },
         };
         let (home, session) = (Home::from_environment()?, variable("INK_SESSION_ID")?);
-        Ok(Some(Self { home, agent, session }))
+        let known = if agent.is_none() { home.identities()?.agents()? } else { Vec::new() };
+        let elders = known.into_iter().filter(|it| it.is_awakened).map(|it| it.id).collect();
+        Ok(Some(Self { home, agent, session, elders }))
     }
 }
 
@@ -124,7 +127,14 @@ impl Server {
             }
             (own, name) => own.or(name).context("give the `name` that you have chosen")?,
         };
+        if persona.elders.contains(&agent) {
+            return Err(anyhow!("`{agent}` is another agent's name, so choose again").into());
+        }
         persona.home.identities()?.save_document(Some(&agent), call.document, &call.text)?;
+        if let Some(backend) = variable(AWAKENING)?.filter(|_| persona.agent.is_none()) {
+            offer_as_default(&agent, &backend_named(&backend)?)
+                .context("it is saved, but only `sb -a` will start you")?;
+        }
         Ok(format!("Saved the document `{}` of `{agent}`.", call.document))
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod hooks;
 pub mod init;
+pub mod launch;
 pub mod memory;
 pub mod permissions;
 pub mod settings;
@@ -10,6 +11,7 @@ pub mod studio;
 /// The tool that `sb` followed by this word stands for.
 pub fn tool_for(word: &str) -> Option<&'static str> {
     Some(match word {
+        "awaken" => "nbs-awaken",
         "doctor" => "nbs-doctor",
         "memory" => "nbs-memory",
         "init" => "nbs-init",

@@ -16,11 +16,11 @@ pub(crate) use process::{
 };
 pub use process::{raise_file_limit, release_free_memory, umask};
 pub use procfs::{
-    Children, children_of, command_line, control_group, parent_of, program_name, running_file,
-    runs_our_file,
+    Children, Held, birth_of, children_of, command_line, control_group, parent_of, program_name,
+    running_file, runs_our_file,
 };
 pub(crate) use procfs::{
-    Held, all_processes, await_exit, directories_of, directory_of, environment_entry, kill_marked,
+    all_processes, await_exit, directories_of, directory_of, environment_entry, kill_marked,
     own_children,
 };
 pub(crate) use socket::{

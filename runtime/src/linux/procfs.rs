@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::CStr;
 use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -17,7 +17,19 @@ use crate::signals::wait_readable;
 /// A process, held so that another with its number is never taken for it.
 pub struct Held(OwnedFd);
 
+impl AsFd for Held {
+    /// Readable once it has exited.
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 impl Held {
+    /// If it is alive, and is the one of which [`birth_of`] said this.
+    pub fn if_born(pid: u32, birth: &str) -> Option<Self> {
+        Self::open(pid).filter(|_| birth_of(pid).as_deref() == Some(birth))
+    }
+
     pub fn open(pid: u32) -> Option<Self> {
         open(pid).map(Self)
     }
@@ -64,6 +76,17 @@ pub fn children_of(pid: u32) -> Vec<u32> {
 /// These are safe to signal by number: none can be reused until we reap it.
 pub fn own_children() -> impl Iterator<Item = nix::unistd::Pid> {
     children_of(std::process::id()).into_iter().map(|pid| nix::unistd::Pid::from_raw(pid as i32))
+}
+
+/// What tells a living process from any other that has had its number. An exec keeps it.
+pub fn birth_of(pid: u32) -> Option<String> {
+    const STATE_TO_START_TIME: usize = 19;
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let ticks = fields.get(STATE_TO_START_TIME).filter(|_| fields[0] != "Z")?;
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{ticks}.{}", boot.trim()))
 }
 
 pub fn parent_of(pid: u32) -> Option<u32> {

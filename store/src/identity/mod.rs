@@ -8,6 +8,7 @@ mod inbox;
 mod memory;
 mod sessions;
 mod threads;
+mod turns;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -20,6 +21,7 @@ pub use agents::{Agent, AgentId, Document, DocumentKind};
 pub use inbox::{Draft, Letter, LetterKind, Priority, Receipt, Sender, Status, Wake};
 pub use memory::{Entry, Memory, Origin, Query, Salience, Vector};
 pub use sessions::{Host, NewSession, Session, SessionState};
+pub use turns::{Opener, Reminders};
 
 use crate::file::{self, Doing};
 

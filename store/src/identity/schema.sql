@@ -26,7 +26,12 @@ CREATE TABLE sessions (
     state TEXT NOT NULL,
     note TEXT,
     started_at INTEGER NOT NULL,
-    active_at INTEGER NOT NULL
+    active_at INTEGER NOT NULL,
+    -- When it was last reminded of its note, and the turns since it was of its decisions.
+    reminded_at INTEGER,
+    turns INTEGER NOT NULL DEFAULT 0,
+    -- The turns that mail has started since a person last did.
+    wakes INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX sessions_by_agent ON sessions (agent, active_at);
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{AgentId, Error, Result, Store, agents, now, time, within, words};
@@ -67,8 +67,11 @@ impl Store {
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'idle', ?8, ?8)
             ON CONFLICT DO UPDATE SET backend = ?3, directory = ?4, studio = ?5, host = ?6,
                 conversation = ?7, state = 'idle', active_at = ?8";
-        self.write_and_ring(|db| {
+        self.write_unsynced(|db| {
             agents::enrol(db, agent, Some(backend))?;
+            // A host runs one at a time.
+            let supersede = "UPDATE sessions SET state = 'ended' WHERE agent = ? AND host = ?";
+            db.execute(supersede, params![agent, host])?;
             db.execute(
                 sql,
                 params![id, agent, backend, directory, studio, host, conversation, now()],
@@ -88,6 +91,17 @@ impl Store {
         self.write_and_ring(|db| {
             Ok(db.execute(sql, params![state, conversation, now(), id]).map(drop)?)
         })
+    }
+
+    /// A launch and a hook must not wait for the disk, and their session ends with the power anyway.
+    pub(super) fn write_unsynced<T>(
+        &self,
+        change: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.db.pragma_update(None, "synchronous", "NORMAL")?;
+        let result = self.write_and_ring(change);
+        self.db.pragma_update(None, "synchronous", "FULL")?;
+        result
     }
 
     pub fn note_session(&self, id: &str, note: &str) -> Result<()> {
@@ -119,7 +133,7 @@ impl Store {
     }
 }
 
-fn read(row: &Row) -> rusqlite::Result<Session> {
+pub(super) fn read(row: &Row) -> rusqlite::Result<Session> {
     let host = serde_json::from_str(row.get_ref("host")?.as_str()?);
     Ok(Session {
         id: row.get("id")?,

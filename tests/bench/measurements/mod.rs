@@ -8,6 +8,7 @@ mod dashboard;
 mod honest;
 mod hook;
 mod idle;
+mod launch;
 mod listing;
 mod memory;
 mod recovery;
@@ -35,6 +36,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "crash", run: crash::run },
     Measurement { name: "send", run: send::run },
     Measurement { name: "hook", run: hook::run },
+    Measurement { name: "launch", run: launch::run },
     Measurement { name: "sessions", run: sessions::run },
     Measurement { name: "bus", run: bus::run },
     Measurement { name: "listing", run: listing::run },

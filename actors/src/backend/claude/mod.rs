@@ -1,6 +1,7 @@
 //! Claude Code. Our hooks and rules go in a settings file of our own, beside the user's.
 
 mod screen;
+pub mod solo;
 mod state;
 mod transcript;
 
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::briefing::briefing;
 use super::harmless::{HARMLESS_COMMANDS, MCP_SERVER};
-use super::payload::Payload;
+use super::payload::{self, Payload};
 use super::{
     AUTO_DENIED, Answer, Backend, Conversation, HOOK, Hook, Logged, Moment, Occasion, Plan,
     Reading, Tool,
@@ -66,8 +67,7 @@ impl Backend for Claude {
         // An id that was killed before its first turn can be neither resumed nor used again.
         let past = occasion.past.filter(|past| past.is_established || state.can_resume(past.id));
         let id = past.map_or_else(|| uuid::Uuid::new_v4().to_string(), |past| past.id.into());
-        let server = json!({"command": occasion.tools.join("nbs"), "args": ["mcp"]});
-        let servers = json!({"mcpServers": {MCP_SERVER: server}}).to_string();
+        let servers = servers(&occasion.tools.join("nbs"));
         let mode = match spec.permissions {
             Permissions::Ask => "manual",
             Permissions::Auto => "acceptEdits",
@@ -174,13 +174,11 @@ impl Backend for Claude {
 
     fn answer_hook(&self, hook: &Hook, answer: Answer) -> String {
         let answer = match answer {
-            Answer::Context(text) => {
-                json!({"hookSpecificOutput": {"hookEventName": hook.name, "additionalContext": text}})
-            }
+            Answer::Context(text) => payload::context(&hook.name, text),
             Answer::Allow => {
                 json!({"hookSpecificOutput": {"hookEventName": hook.name, "permissionDecision": "allow"}})
             }
-            Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
+            Answer::Cancel(why) => payload::block(why),
             Answer::Refuse(why) => json!({"hookSpecificOutput":
                 {"hookEventName": hook.name, "permissionDecision": "deny", "permissionDecisionReason": why},
             }),
@@ -199,15 +197,7 @@ impl Backend for Claude {
 impl Claude {
     fn settings(&self) -> Value {
         let call = json!({"type": "command", "command": HOOK});
-        // It waits in the background, and its exit code 2 starts a turn with nothing typed.
-        let bell = json!({
-            "type": "command",
-            "command": format!("{HOOK} --await-wake"),
-            "asyncRewake": true,
-            "timeout": YEAR_SECONDS,
-            "rewakeMessage": BELL_PREFIX,
-            "rewakeSummary": BELL_SUMMARY,
-        });
+        let bell = bell(HOOK);
         let rules = |commands: &[&str]| -> Vec<String> {
             commands.iter().map(|command| format!("Bash({command} *)")).collect()
         };
@@ -234,8 +224,24 @@ impl Claude {
     }
 }
 
+fn servers(program: &Path) -> String {
+    json!({"mcpServers": {MCP_SERVER: {"command": program, "args": ["mcp"]}}}).to_string()
+}
+
+/// A hook that waits in the background, and whose exit code 2 starts a turn with nothing typed.
+fn bell(hook: &str) -> Value {
+    json!({
+        "type": "command",
+        "command": format!("{hook} --await-wake"),
+        "asyncRewake": true,
+        "timeout": YEAR_SECONDS,
+        "rewakeMessage": BELL_PREFIX,
+        "rewakeSummary": BELL_SUMMARY,
+    })
+}
+
 /// The text of a bell, without the tags that Claude Code puts around it. Other prompts are kept.
-fn unwrapped(prompt: String) -> String {
+pub fn unwrapped(prompt: String) -> String {
     let opening = format!(
         "<task-notification>\n<summary>{BELL_SUMMARY}</summary>\n</task-notification>\n<system-reminder>\n{BELL_PREFIX} "
     );

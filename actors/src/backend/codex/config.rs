@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use toml::Value;
 
-use crate::backend::Occasion;
-
 const SYSTEM_FILE: &str = "/etc/codex/config.toml";
 
 pub struct Config {
@@ -20,10 +18,13 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn read(occasion: &Occasion, cwd: &Path) -> anyhow::Result<Self> {
-        let home = match occasion.variable("CODEX_HOME") {
+    pub fn read<'a>(
+        variable: impl Fn(&str) -> Option<&'a Path>,
+        cwd: &Path,
+    ) -> anyhow::Result<Self> {
+        let home = match variable("CODEX_HOME") {
             Some(dir) => cwd.join(dir),
-            None => occasion.variable("HOME").context("HOME is not set")?.join(".codex"),
+            None => variable("HOME").context("HOME is not set")?.join(".codex"),
         };
         let depth = cwd.ancestors().position(|dir| dir.join(".git").exists()).unwrap_or(0);
         let project = cwd.ancestors().take(depth + 1).map(|dir| dir.join(".codex/config.toml"));

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::backend::harmless::MCP_SERVER;
-use crate::backend::payload::Payload;
+use crate::backend::payload::{self, Payload};
 use crate::backend::{Answer, Hook, Moment, Tool};
 
 pub const SESSION_START: &str = "SessionStart";
 
 const RELAY: &str = r#"exec "$NBS_HOME/run/bin/nbs" hook"#;
-/// Each event that the runtime hears of, under both of its names.
-const RELAYED: [(&str, &str); 5] = [
+/// Each event that the runtime hears of.
+const RELAYED: [Names; 5] = [
     ("UserPromptSubmit", "user_prompt_submit"),
     ("PreToolUse", "pre_tool_use"),
     ("PostToolUse", "post_tool_use"),
@@ -22,26 +22,40 @@ const RELAYED: [(&str, &str); 5] = [
 ];
 const TIMEOUT_SECONDS: u32 = 600;
 
+/// An event's name in a payload, and in the key of its hash.
+type Names = (&'static str, &'static str);
+
 /// The `hooks` setting. It vouches for each of ours by its hash, so the user's still get reviewed.
 ///
 /// The `briefing` file is the answer to each start, resume, compaction and `/clear`. As
 /// `developer_instructions` it would replace the user's own, and go stale on resume.
 pub fn table(briefing: &Path) -> anyhow::Result<Value> {
     let print = format!("exec cat {}", shlex::try_quote(&briefing.to_string_lossy())?);
-    let mut brief = handler(&print);
-    // A role and a goal may be longer than the default limit.
-    brief["additionalContextLimit"] = 0.into();
-
     let relays = RELAYED.map(|names| (names, handler(RELAY)));
+    Ok(vouched(relays.into_iter().chain([briefer(&print)])))
+}
+
+/// The same setting for a launch by `sb`.
+pub fn solo_table(command: &str) -> Value {
+    let events = [RELAYED[0], ("PreCompact", "pre_compact"), ("Stop", "stop")];
+    vouched(events.map(|names| (names, handler(command))).into_iter().chain([briefer(command)]))
+}
+
+fn briefer(command: &str) -> (Names, Value) {
+    let mut handler = handler(command);
+    // A briefing may be longer than the default limit.
+    handler["additionalContextLimit"] = 0.into();
+    ((SESSION_START, "session_start"), handler)
+}
+
+fn vouched(handlers: impl Iterator<Item = (Names, Value)>) -> Value {
     let mut table = json!({});
-    for ((event, key), handler) in
-        relays.into_iter().chain([((SESSION_START, "session_start"), brief)])
-    {
+    for ((event, key), handler) in handlers {
         table["state"][format!("/<session-flags>/config.toml:{key}:0:0")] =
             json!({"trusted_hash": hash(key, &handler)});
         table[event] = json!([{"hooks": [handler]}]);
     }
-    Ok(table)
+    table
 }
 
 pub fn parse(payload: &str) -> Option<Hook> {
@@ -85,10 +99,8 @@ fn patched_files(payload: &Payload) -> Vec<PathBuf> {
 
 pub fn answer(event: &str, answer: Answer) -> String {
     let answer = match answer {
-        Answer::Context(text) => {
-            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
-        }
-        Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
+        Answer::Context(text) => payload::context(event, text),
+        Answer::Cancel(why) => payload::block(why),
         // Its sandbox decides, and a hook has no say.
         Answer::Allow => json!({}),
         // The turn goes on. With `"continue": false` beside this, so would the tool.

@@ -4,8 +4,10 @@ mod config;
 mod hooks;
 mod permissions;
 mod screen;
+pub mod solo;
 mod transcript;
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
@@ -57,7 +59,7 @@ impl Backend for Codex {
         let (spec, agent) = (&self.0, occasion.agent);
         let cwd = fs::canonicalize(&agent.process.cwd)
             .with_context(|| format!("cannot find {}", agent.process.cwd.display()))?;
-        let config = Config::read(occasion, &cwd)?;
+        let config = Config::read(|name| occasion.variable(name), &cwd)?;
         config.require_hooks()?;
         let past = occasion
             .past
@@ -74,7 +76,7 @@ impl Backend for Codex {
         args.extend(permissions::flags(spec, occasion, &config, past.is_some())?);
         args.extend(TURNED_OFF.iter().map(|setting| format!("--config={setting}")));
         args.push(setting("hooks", hooks::table(&identity)?)?);
-        args.extend(tool_settings(occasion)?);
+        args.extend(tool_settings(occasion.exports, &occasion.tools.join("nbs"))?);
         if spec.trust_project {
             let trust = json!({cwd.to_string_lossy(): {"trust_level": "trusted"}});
             args.push(setting("projects", trust)?);
@@ -129,15 +131,15 @@ impl Backend for Codex {
 }
 
 /// Neither its shell nor an MCP server is sure to inherit our variables.
-fn tool_settings(occasion: &Occasion) -> anyhow::Result<[String; 2]> {
-    let exports = occasion.exports.iter();
+fn tool_settings(exports: &[(&str, OsString)], program: &Path) -> anyhow::Result<[String; 2]> {
+    let exports = exports.iter();
     let values: Map<_, _> = exports
         .clone()
         .map(|(name, value)| ((*name).into(), value.to_string_lossy().into()))
         .collect();
     let names: Vec<&str> = exports.map(|(name, _)| *name).chain([MARKER]).collect();
     let server = json!({
-        "command": occasion.tools.join("nbs").to_string_lossy(),
+        "command": program.to_string_lossy(),
         "args": ["mcp"],
         "env_vars": names,
         "default_tools_approval_mode": "approve",

@@ -5,6 +5,7 @@ mod policy;
 mod reset;
 mod screen;
 mod settings;
+pub mod solo;
 mod transcript;
 mod trust;
 
@@ -16,12 +17,14 @@ use serde_json::json;
 
 use super::briefing::briefing_to_post_with;
 use super::harmless::MCP_SERVER;
-use super::payload::Payload;
-use super::{Answer, Backend, Conversation, Hook, Logged, Moment, Occasion, Plan, Reading, Tool};
+use super::payload::{self, Payload};
+use super::{
+    Answer, Backend, Conversation, HOOK, Hook, Logged, Moment, Occasion, Plan, Reading, Tool,
+};
 use crate::protocol::Verdict;
 use crate::session::Screen;
 use crate::spec::{AssistantSpec, Permissions};
-use overlay::Overlay;
+use overlay::{History, Overlay};
 use settings::Settings;
 
 const UNSET: &[&str] = &[
@@ -38,7 +41,7 @@ const UNSET: &[&str] = &[
 
 /// It asks about a here-document, and about a path that it has seen in a tool's output.
 const POSTING: &str = r#"nbs-chat send "$NBS_CHAT" "$NBS_HANDLE" '@someone your message'"#;
-const ESCAPES: &str = "In mail, `>` and `<` reach you as `&gt;` and `&lt;`.";
+const EVENTS: &[&str] = &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"];
 const SUBAGENT_TOOL: &str = "invoke_agent";
 
 pub struct Gemini(pub AssistantSpec);
@@ -53,10 +56,10 @@ impl Backend for Gemini {
         let home = occasion.variable("GEMINI_CLI_HOME").or(occasion.variable("HOME"));
         let home = home.context("HOME is not set")?;
         let (settings, overlay) = (Settings::of(home)?, Overlay::within(occasion.dir));
-        overlay.link_to(home)?;
+        overlay.link_to(home, History::Own)?;
         let trusted_folders = trust::arrange(occasion, spec, home, &settings, &overlay)?;
         let briefing = briefing_to_post_with(POSTING, occasion, spec)?;
-        overlay.install_extension(&format!("{briefing}\n{ESCAPES}"), occasion.tools)?;
+        overlay.install_extension(&briefing, &occasion.tools.join("nbs"), HOOK, EVENTS)?;
 
         // The flag replaces the user's own policies, unless it names them too.
         let mut policies = settings.policies();
@@ -85,7 +88,7 @@ impl Backend for Gemini {
             Conversation::New(Some(id))
         };
 
-        let (settings, mut set) = settings.into_file_and_variables();
+        let (settings, mut set) = settings.into_file_and_variables(settings::required());
         overlay.write("settings.json", &settings)?;
         set.push(("GEMINI_CLI_HOME".into(), overlay.home().into()));
         set.push((trust::FILE_VARIABLE.into(), trusted_folders.into()));
@@ -147,12 +150,10 @@ impl Backend for Gemini {
 
     fn answer_hook(&self, hook: &Hook, answer: Answer) -> String {
         let answer = match answer {
-            Answer::Context(text) => {
-                json!({"hookSpecificOutput": {"hookEventName": hook.name, "additionalContext": text}})
-            }
+            Answer::Context(text) => payload::context(&hook.name, text),
             // A hook cannot spare it a dialog. Our policy does.
             Answer::Allow => json!({}),
-            Answer::Cancel(why) => json!({"decision": "block", "reason": why}),
+            Answer::Cancel(why) => payload::block(why),
             Answer::Refuse(why) => json!({"decision": "deny", "reason": why}),
             Answer::Halt(why) => json!({"continue": false, "stopReason": why}),
         };

@@ -8,18 +8,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use nbs_runtime::site::create_private_dir;
-use nbs_store::file::ensure_content;
+use nbs_store::file::{create_dirs, ensure_content};
 use serde_json::{Value, json};
 
-use crate::backend::HOOK;
 use crate::backend::harmless::MCP_SERVER;
 
 pub const EXTENSION: &str = "nbs";
-const EVENTS: [&str; 4] = ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"];
+const ESCAPES: &str = "In mail, `>` and `<` reach you as `&gt;` and `&lt;`.";
 
-/// What the overlay has for itself, by the start of its name: ours, and Gemini's state.
-const NOT_LINKED: &[&str] =
-    &["settings.json", "extensions", "nbs-", "tmp", "history", "projects.json", "state.json"];
+/// What the overlay has for itself, by the start of its name.
+const OURS: &[&str] = &["settings.json", "extensions", "nbs-"];
+const HISTORY_DIRS: &[&str] = &["tmp", "history"];
+const HISTORY_FILES: &[&str] = &["projects.json", "state.json"];
+
+/// Where conversations are kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum History {
+    Own,
+    /// With the user's, so that either can be resumed with or without the overlay.
+    Shared,
+}
 
 pub struct Overlay(PathBuf);
 
@@ -38,26 +46,42 @@ impl Overlay {
     }
 
     /// Done at every launch, since Gemini saves a file by putting a copy in its link's place.
-    pub fn link_to(&self, home: &Path) -> anyhow::Result<()> {
+    pub fn link_to(&self, home: &Path, history: History) -> anyhow::Result<()> {
         link_entries(home, &self.0, |name| [".agents", ".env"].contains(&name))?;
         let (theirs, ours) = (home.join(".gemini"), self.0.join(".gemini"));
-        link_entries(&theirs, &ours, |name| !NOT_LINKED.iter().any(|own| name.starts_with(own)))?;
+        let not_linked = match history {
+            History::Own => [OURS, HISTORY_DIRS, HISTORY_FILES].concat(),
+            History::Shared => {
+                for dir in HISTORY_DIRS.iter().map(|name| theirs.join(name)) {
+                    create_dirs(&dir)
+                        .with_context(|| format!("cannot create {}", dir.display()))?;
+                }
+                OURS.into()
+            }
+        };
+        link_entries(&theirs, &ours, |name| !not_linked.iter().any(|own| name.starts_with(own)))?;
         link_entries(&theirs.join("extensions"), &ours.join("extensions"), |name| name != EXTENSION)
     }
 
-    pub fn install_extension(&self, briefing: &str, tools: &Path) -> anyhow::Result<()> {
-        let server = json!({"command": tools.join("nbs"), "args": ["mcp"]});
+    pub fn install_extension(
+        &self,
+        briefing: &str,
+        program: &Path,
+        hook: &str,
+        events: &[&str],
+    ) -> anyhow::Result<()> {
+        let server = json!({"command": program, "args": ["mcp"]});
         let manifest = json!({
             "name": EXTENSION,
             "version": env!("CARGO_PKG_VERSION"),
             "mcpServers": {MCP_SERVER: server},
         });
-        let call = json!([{"hooks": [{"type": "command", "name": EXTENSION, "command": HOOK}]}]);
-        let hooks: Value = EVENTS.into_iter().map(|event| (event, call.clone())).collect();
+        let call = json!([{"hooks": [{"type": "command", "name": EXTENSION, "command": hook}]}]);
+        let hooks: Value = events.iter().map(|&event| (event, call.clone())).collect();
         for (name, content) in [
             ("gemini-extension.json", manifest.to_string()),
             ("hooks/hooks.json", json!({"hooks": hooks}).to_string()),
-            ("GEMINI.md", fenced(briefing)),
+            ("GEMINI.md", fenced(&format!("{briefing}\n{ESCAPES}"))),
         ] {
             self.write(&format!("extensions/{EXTENSION}/{name}"), &content)?;
         }
@@ -74,7 +98,11 @@ impl Overlay {
     }
 }
 
-fn link_entries(theirs: &Path, ours: &Path, is_wanted: fn(&str) -> bool) -> anyhow::Result<()> {
+fn link_entries(
+    theirs: &Path,
+    ours: &Path,
+    is_wanted: impl Fn(&str) -> bool,
+) -> anyhow::Result<()> {
     let link = || {
         create_private_dir(ours)?;
         for entry in fs::read_dir(ours)?.flatten().filter(|entry| entry.path().is_symlink()) {
@@ -114,7 +142,7 @@ mod tests {
         fs::write(home.path().join(login), "theirs")?;
         overlay.write("oauth_creds.json", "refreshed")?;
 
-        overlay.link_to(home.path())?;
+        overlay.link_to(home.path(), History::Own)?;
         assert_eq!(overlay.home().join(login).read_link()?, home.path().join(login));
         assert!(!overlay.projects().exists());
         Ok(())

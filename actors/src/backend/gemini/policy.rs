@@ -8,12 +8,7 @@ use crate::backend::harmless::{HARMLESS_COMMANDS, MCP_SERVER};
 use crate::spec::Permissions;
 
 pub fn of(permissions: Permissions) -> String {
-    let mut rules = vec![toml! {
-        toolName = "*"
-        mcpName = MCP_SERVER
-        decision = "allow"
-        priority = 0
-    }];
+    let mut rules = vec![our_server()];
     match permissions {
         Permissions::Ask => rules.push(toml! {
             toolName = "run_shell_command"
@@ -42,4 +37,17 @@ pub fn of(permissions: Permissions) -> String {
         Permissions::Dangerous => {}
     }
     toml! { rule = rules }.to_string()
+}
+
+pub fn of_solo() -> String {
+    toml! { rule = (vec![our_server()]) }.to_string()
+}
+
+fn our_server() -> toml::Table {
+    toml! {
+        toolName = "*"
+        mcpName = MCP_SERVER
+        decision = "allow"
+        priority = 0
+    }
 }

@@ -59,10 +59,10 @@ impl Settings {
 
     /// Any of the user's strings may be a secret, so the file only names variables that hold
     /// them, which Gemini expands.
-    pub fn into_file_and_variables(mut self) -> (String, Vec<(String, OsString)>) {
+    pub fn into_file_and_variables(mut self, ours: Value) -> (String, Vec<(String, OsString)>) {
         let mut variables = Vec::new();
         move_strings(&mut self.values, &mut variables);
-        lay_over(&mut self.values, required());
+        lay_over(&mut self.values, ours);
         (self.values.to_string(), variables)
     }
 }
@@ -76,7 +76,8 @@ pub fn read_commented<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Res
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn required() -> Value {
+/// What a team depends on.
+pub fn required() -> Value {
     json!({
         "ui": {
             // Otherwise it retries a usage limit for ever, with no delay.

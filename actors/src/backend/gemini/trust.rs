@@ -31,8 +31,7 @@ pub fn arrange(
     settings: &Settings,
     overlay: &Overlay,
 ) -> anyhow::Result<PathBuf> {
-    let mut file = (occasion.variable(FILE_VARIABLE))
-        .map_or_else(|| home.join(".gemini/trustedFolders.json"), PathBuf::from);
+    let mut file = users_file(occasion.variable(FILE_VARIABLE), home);
     let (mut rules, folder) = (read_commented::<Rules>(&file)?, real(&occasion.agent.process.cwd));
     if spec.trust_project {
         rules.retain(|path, level| covered(path, *level) != folder);
@@ -63,6 +62,11 @@ pub fn arrange(
         "Gemini CLI would act on `prompt` while it asks whether to trust {folder}\n{help}"
     );
     Ok(file)
+}
+
+/// `named` is the value of [`FILE_VARIABLE`].
+pub fn users_file(named: Option<&Path>, home: &Path) -> PathBuf {
+    named.map_or_else(|| home.join(".gemini/trustedFolders.json"), PathBuf::from)
 }
 
 /// As in Gemini, the longest rule that covers the folder decides. With none, it asks.

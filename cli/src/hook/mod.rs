@@ -1,5 +1,7 @@
 //! `nbs hook`, which an assistant's CLI calls at each step of a turn, and `nbs-mail`.
 
+mod solo;
+
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
@@ -20,6 +22,12 @@ pub struct Command {
     /// Wait until the agent has mail
     #[arg(long)]
     await_wake: bool,
+    /// The CLI of an agent that is in no team
+    #[arg(long, value_name = "NAME")]
+    backend: Option<String>,
+    /// The call is from the project's settings, and not from a launch by `sb`
+    #[arg(long)]
+    installed: bool,
 }
 
 /// As an agent, print your unread mail
@@ -37,9 +45,16 @@ impl Run for Mail {
 }
 
 impl Run for Command {
+    const USAGE: u8 = 0;
+
     /// An agent works on without its runtime, so no failure is passed to its CLI.
     fn run(self) -> Outcome {
-        let outcome = if self.await_wake { await_wake() } else { relay() };
+        let outcome = match (&self.backend, self.await_wake) {
+            (None, false) => relay(),
+            (None, true) => await_wake(),
+            (Some(backend), false) => solo::serve(backend, self.installed).map_err(Failure::from),
+            (Some(_), true) => solo::await_wake().map_err(Failure::from),
+        };
         Ok(outcome.unwrap_or(ExitCode::SUCCESS))
     }
 }

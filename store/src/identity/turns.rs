@@ -1,0 +1,72 @@
+//! The turns of a session that no runtime supervises, as its hooks count them.
+
+use std::time::Duration;
+
+use rusqlite::{OptionalExtension, params};
+
+use super::{AgentId, Result, Session, Store, now, sessions};
+
+const NOTE_PERIOD: Duration = Duration::from_secs(5 * 60);
+const TURNS_PER_REVIEW: u32 = 30;
+/// Two agents could otherwise answer each other for ever.
+const MAX_WAKES: u32 = 20;
+
+/// Who starts a turn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Opener {
+    Person,
+    Mail,
+}
+
+/// What it is time to ask of an agent.
+#[derive(Clone, Copy, Default)]
+pub struct Reminders {
+    pub note: bool,
+    pub decisions: bool,
+}
+
+impl Store {
+    /// Only now is the conversation recorded: one with no prompt cannot be resumed.
+    pub fn begin_turn(&self, id: &str, conversation: &str, opener: Opener) -> Result<Reminders> {
+        self.write_unsynced(|db| {
+            let sql = "SELECT ?2 - ifnull(reminded_at, started_at) >= ?3, turns >= ?4 FROM sessions WHERE id = ?1";
+            let values = params![id, now(), NOTE_PERIOD.as_millis() as i64, TURNS_PER_REVIEW];
+            let due = db.query_row(sql, values, |row| {
+                Ok(Reminders { note: row.get(0)?, decisions: row.get(1)? })
+            });
+            let due = due.optional()?.unwrap_or_default();
+            let sql = "UPDATE sessions SET state = 'running', conversation = ?2, active_at = ?3,
+                reminded_at = iif(?4, ?3, reminded_at), turns = iif(?5, 0, turns), wakes = iif(?6, 0, wakes)
+                WHERE id = ?1";
+            let is_asked = opener == Opener::Person;
+            db.execute(sql, params![id, conversation, now(), due.note, due.decisions, is_asked])?;
+            Ok(due)
+        })
+    }
+
+    /// After a turn that failed, mail starts no other until a person has.
+    pub fn end_turn(&self, id: &str, has_failed: bool) -> Result<()> {
+        let sql = "UPDATE sessions SET state = 'idle', active_at = ?, turns = turns + 1,
+            wakes = iif(?, ?, wakes) WHERE id = ?";
+        let values = params![now(), has_failed, MAX_WAKES, id];
+        self.write_unsynced(|db| Ok(db.execute(sql, values).map(drop)?))
+    }
+
+    /// Counts a turn that mail is about to start, unless the session has had too many.
+    pub fn wake(&self, id: &str) -> Result<bool> {
+        const MAY_WAKE: &str = "id = ?1 AND wakes < ?2";
+        // A refusal must not ring the bell that its caller waits for.
+        let check = format!("SELECT 1 FROM sessions WHERE {MAY_WAKE}");
+        let sql =
+            format!("UPDATE sessions SET state = 'running', wakes = wakes + 1 WHERE {MAY_WAKE}");
+        Ok(self.db.prepare(&check)?.exists(params![id, MAX_WAKES])?
+            && self.write_unsynced(|db| Ok(db.execute(&sql, params![id, MAX_WAKES])? > 0))?)
+    }
+
+    /// The agent's letters that are in a turn of a session other than this one, with that session.
+    pub fn letters_in_other_turns(&self, agent: &AgentId, id: &str) -> Result<Vec<(i64, Session)>> {
+        let sql = "SELECT letter, sessions.* FROM deliveries JOIN sessions ON id = offered_to
+            WHERE recipient = ? AND status = 'unread' AND id <> ? AND state = 'running'";
+        self.select(sql, params![agent, id], |row| Ok((row.get(0)?, sessions::read(row)?)))
+    }
+}

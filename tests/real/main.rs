@@ -13,6 +13,7 @@ mod gemini;
 mod guests;
 mod harness;
 mod init;
+mod installed;
 mod mcp;
 mod mock;
 mod puppet;

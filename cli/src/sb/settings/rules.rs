@@ -91,12 +91,12 @@ pub fn remove_ours(site: &mut Site) -> anyhow::Result<usize> {
 }
 
 /// All of one site's permissions, for a new one.
-pub struct Legacy {
+pub struct Inheritance {
     permissions: Option<serde_json::Value>,
     ledger: Option<String>,
 }
 
-impl Legacy {
+impl Inheritance {
     pub fn of(site: &Site) -> anyhow::Result<Self> {
         let section = site.json(FILE)?.object(&[])?.get(SECTION);
         Ok(Self {

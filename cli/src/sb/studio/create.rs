@@ -11,7 +11,7 @@ use nbs_store::identity::AgentId;
 
 use crate::sb::init::default_agent;
 use crate::sb::settings::hooks::{self, Others};
-use crate::sb::settings::rules::Legacy;
+use crate::sb::settings::rules::Inheritance;
 use crate::sb::settings::{Site, backends, mcp, say};
 
 /// Usually ignored by git, and so not in a new worktree.
@@ -62,7 +62,7 @@ impl Create {
         let cli = self.backend.map_or_else(|| Site::around(here)?.backend(), Ok)?;
         let agent = self.agent.map_or_else(|| default_agent(here, &cli), Ok)?;
         let main = Site::around(&repo.main.path)?;
-        let permissions = Legacy::of(&main)?;
+        let permissions = Inheritance::of(&main)?;
         let copies = [
             (ENV_FILE, main.read(ENV_FILE)?),
             (mcp::CLAUDE_SERVERS, main.read(mcp::CLAUDE_SERVERS)?),

@@ -1,0 +1,57 @@
+//! The settings that `sb studio create` writes, as read by a CLI that is started without `sb`.
+
+use std::fs;
+
+use anyhow::Result;
+
+use crate::mock::{Mock, Reply};
+use crate::sandbox;
+use crate::support::NBS;
+
+/// Runs one prompt in a studio, with `tee` ahead of each hook to record its event.
+fn fires(cli: &str, file: &str, args: &[&str], events: [&str; 3]) -> Result<()> {
+    sandbox::run(|sandbox| {
+        let mock = Mock::start(|_| Reply::text("ok"))?;
+        let created = sandbox.command(NBS, &mock).args(["studio", "create", "s"]).output()?;
+        assert!(created.status.success(), "{created:?}");
+        let studio = sandbox.project.with_file_name("project--s");
+        let (file, log) = (studio.join(file), sandbox.home.join("events"));
+        let hook = format!("{NBS} hook");
+        let recorded = format!("tee -a {} | {hook}", log.display());
+        fs::write(&file, fs::read_to_string(&file)?.replace(&hook, &recorded))?;
+        let config = sandbox.home.join(".codex/config.toml");
+        let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n", sandbox.project);
+        fs::write(&config, fs::read_to_string(&config)? + &trust)?;
+
+        let mut command = sandbox.command(cli, &mock);
+        command.current_dir(studio).env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+        let output = command.args(args).arg("Say hello.").output()?;
+        assert!(output.status.success(), "{output:?}");
+        let log = fs::read_to_string(log).unwrap_or_default();
+        for event in events {
+            assert!(log.contains(&format!("\"{event}\"")), "no {event} in {log}\n{output:?}");
+        }
+        Ok(())
+    })
+}
+
+const USUAL: [&str; 3] = ["SessionStart", "UserPromptSubmit", "Stop"];
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_runs_the_installed_hooks() -> Result<()> {
+    fires("claude", ".claude/settings.local.json", &["-p"], USUAL)
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn codex_runs_the_installed_hooks() -> Result<()> {
+    fires("codex", ".codex/hooks.json", &["exec", "--dangerously-bypass-hook-trust"], USUAL)
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn gemini_runs_the_installed_hooks() -> Result<()> {
+    let events = ["SessionStart", "BeforeAgent", "AfterAgent"];
+    fires("gemini", ".gemini/settings.json", &["-m", "gemini-2.5-pro", "-p"], events)
+}

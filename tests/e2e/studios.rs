@@ -195,8 +195,9 @@ fn all_means_each_worktree_with_its_own_backend() {
     sh(&team, "sb studio create s -b codex; sb hooks uninstall --all");
     assert!(!sh(&team, "sb hooks status --all").contains("installed"));
     inside(&team, "s", "sb hooks install --all");
+    // Codex reads those of the main worktree.
     let exists = |dir: &Path| [CLAUDE, ".codex/hooks.json"].map(|file| dir.join(file).exists());
-    assert_eq!([exists(&team.project), exists(&place(&team, "s"))], [[true, false], [false, true]]);
+    assert_eq!([exists(&team.project), exists(&place(&team, "s"))], [[true, true], [false, false]]);
 }
 
 #[test]
@@ -233,7 +234,10 @@ fn a_launcher_runs_in_its_studio_and_the_doctor_mends_what_has_gone_stale() {
         "sb studio cli; sb studio cli --name sb-dev; sb studio cli --name sb-dev --unlink",
     );
     assert!(!team.home.join(".ink/bin/sb-dev").exists());
-    assert_has(&sh(&team, "cd /; sh ~/.ink/bin/sb-lumen hooks status"), &["--s/.codex/hooks.json"]);
+    assert_has(
+        &sh(&team, "cd /; sh ~/.ink/bin/sb-lumen hooks status"),
+        &["--s/.gemini/settings.json"],
+    );
     put(&team.home, ".ink/bin/other", "mine");
     assert_has(&team.exits(&["studio", "cli", "--name", "other"], 1), &["not a launcher"]);
 

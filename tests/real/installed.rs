@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::mock::{Mock, Reply};
+use crate::mock::{Mock, Reply, Request};
 use crate::sandbox;
 use crate::support::NBS;
 
-/// Runs one prompt in a studio, with `tee` ahead of each hook to record its event.
+/// Runs one prompt in a studio, with each hook made to record its event.
 fn fires(cli: &str, file: &str, args: &[&str], events: [&str; 3]) -> Result<()> {
     sandbox::run(|sandbox| {
         let mock = Mock::start(|_| Reply::text("ok"))?;
@@ -17,7 +17,7 @@ fn fires(cli: &str, file: &str, args: &[&str], events: [&str; 3]) -> Result<()> 
         let studio = sandbox.project.with_file_name("project--s");
         let (file, log) = (studio.join(file), sandbox.home.join("events"));
         let hook = format!("{NBS} hook");
-        let recorded = format!("tee -a {} | {hook}", log.display());
+        let recorded = format!("cat >> {}; {hook}", log.display());
         fs::write(&file, fs::read_to_string(&file)?.replace(&hook, &recorded))?;
         let config = sandbox.home.join(".codex/config.toml");
         let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'\n", sandbox.project);
@@ -27,12 +27,18 @@ fn fires(cli: &str, file: &str, args: &[&str], events: [&str; 3]) -> Result<()> 
         command.current_dir(studio).env("GEMINI_CLI_TRUST_WORKSPACE", "true");
         let output = command.args(args).arg("Say hello.").output()?;
         assert!(output.status.success(), "{output:?}");
+        assert!(mock.requests().iter().any(offers_our_tools), "{output:?}");
         let log = fs::read_to_string(log).unwrap_or_default();
         for event in events {
             assert!(log.contains(&format!("\"{event}\"")), "no {event} in {log}\n{output:?}");
         }
         Ok(())
     })
+}
+
+fn offers_our_tools(request: &Request) -> bool {
+    let body = request.body.to_string();
+    body.contains("mcp__nbs") || body.contains("mcp_nbs")
 }
 
 const USUAL: [&str; 3] = ["SessionStart", "UserPromptSubmit", "Stop"];
@@ -46,7 +52,12 @@ fn claude_runs_the_installed_hooks() -> Result<()> {
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn codex_runs_the_installed_hooks() -> Result<()> {
-    fires("codex", ".codex/hooks.json", &["exec", "--dangerously-bypass-hook-trust"], USUAL)
+    fires(
+        "codex",
+        "../project/.codex/hooks.json",
+        &["exec", "--dangerously-bypass-hook-trust"],
+        USUAL,
+    )
 }
 
 #[test]

@@ -32,7 +32,8 @@ fn check_agent(here: &Path, findings: &mut Findings) -> anyhow::Result<()> {
 fn check_hooks(site: &mut Site, cli: &Cli, findings: &mut Findings) -> anyhow::Result<()> {
     let states: Vec<_> =
         hooks::status(site, cli)?.iter().filter_map(|row| Some(row.event?.1)).collect();
-    let (all, file) = (|state| states.iter().all(|it| *it == state), hooks::file(cli));
+    let (all, file) = (|state| states.iter().all(|it| *it == state), hooks::path(site, cli));
+    let file = file.display();
     if all(State::Installed) {
         findings.pass(&format!("the hooks in {file} call this nbs"));
     } else if !all(State::Absent) {

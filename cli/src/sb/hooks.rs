@@ -55,7 +55,7 @@ impl Run for Command {
         for mut site in scope.sites()? {
             let done = match self.action {
                 Action::Install { force, .. } => install(&mut site, scope, force),
-                Action::Status(_) => status(&site, scope),
+                Action::Status(_) => status(&mut site, scope),
                 Action::Uninstall(_) => uninstall(&mut site, scope),
             };
             if let Err(error) = done {
@@ -85,13 +85,17 @@ fn install(site: &mut Site, scope: &Scope, force: bool) -> anyhow::Result<()> {
     let cli = scope.backend.clone().map_or_else(|| site.backend(), Ok)?;
     if hooks::install(site, &cli, if force { Others::Replace } else { Others::Keep })? {
         site.save()?;
+        if cli == Cli::Codex {
+            // Without it, Codex takes a linked worktree to have no settings at all.
+            std::fs::create_dir_all(site.dir.join(".codex"))?;
+        }
         announce(site, &cli)?;
     }
     Ok(())
 }
 
-pub fn announce(site: &Site, cli: &Cli) -> std::io::Result<()> {
-    let path = site.dir.join(hooks::file(cli));
+pub fn announce(site: &mut Site, cli: &Cli) -> std::io::Result<()> {
+    let path = hooks::path(site, cli);
     let when = match cli {
         Cli::Codex => "asks you to review them at its next start",
         _ => "reads them at its next start",
@@ -99,10 +103,10 @@ pub fn announce(site: &Site, cli: &Cli) -> std::io::Result<()> {
     say(format_args!("Hooks are in {}; {} {when}", path.display(), cli.name()))
 }
 
-fn status(site: &Site, scope: &Scope) -> anyhow::Result<()> {
+fn status(site: &mut Site, scope: &Scope) -> anyhow::Result<()> {
     for cli in scope.backends() {
         let rows = hooks::status(site, &cli)?;
-        say(format_args!("{}: {}", cli.name(), site.dir.join(hooks::file(&cli)).display()))?;
+        say(format_args!("{}: {}", cli.name(), hooks::path(site, &cli).display()))?;
         for Row { moment, event } in rows {
             let (event, state) = match event {
                 Some((event, State::Installed)) => (event, "installed"),
@@ -117,15 +121,15 @@ fn status(site: &Site, scope: &Scope) -> anyhow::Result<()> {
 }
 
 fn uninstall(site: &mut Site, scope: &Scope) -> anyhow::Result<()> {
-    let mut files = Vec::new();
+    let mut paths = Vec::new();
     for cli in scope.backends() {
-        files.extend(hooks::uninstall(site, &cli)?.then(|| hooks::file(&cli)));
+        paths.extend(hooks::uninstall(site, &cli)?.then(|| hooks::path(site, &cli)));
     }
     site.save()?;
-    Ok(match &files[..] {
-        [] => say(format_args!("{}: no hooks of ours to remove", site.dir.display())),
-        _ => {
-            say(format_args!("{}: removed our hooks from {}", site.dir.display(), files.join(", ")))
-        }
-    }?)
+    if paths.is_empty() {
+        say(format_args!("{} has no hooks of ours to remove", site.dir.display()))?;
+    }
+    Ok(paths
+        .iter()
+        .try_for_each(|path| say(format_args!("Removed our hooks from {}", path.display())))?)
 }

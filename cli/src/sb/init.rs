@@ -45,7 +45,7 @@ impl Run for Command {
         site.save()?;
         say(format_args!("{} is {}'s, on {}", site.dir.display(), identity.agent_id, cli.name()))?;
         if has_hooks {
-            super::hooks::announce(&site, &cli)?;
+            super::hooks::announce(&mut site, &cli)?;
         }
         if !files.is_empty() {
             say(format_args!("The MCP server `nbs` is in {}", files.join(", ")))?;

@@ -1,6 +1,6 @@
 //! Our hooks in a CLI's settings. All three have `hooks.<event>[].hooks[].command`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use nbs_actors::spec::Cli;
@@ -51,7 +51,11 @@ struct Handler {
     command: String,
 }
 
-pub fn file(cli: &Cli) -> &'static str {
+pub fn path(site: &mut Site, cli: &Cli) -> PathBuf {
+    site.for_hooks_of(cli).dir.join(file(cli))
+}
+
+fn file(cli: &Cli) -> &'static str {
     match cli {
         Cli::Codex => ".codex/hooks.json",
         Cli::Gemini => GEMINI,
@@ -61,6 +65,7 @@ pub fn file(cli: &Cli) -> &'static str {
 
 /// Returns whether they will be there.
 pub fn install(site: &mut Site, cli: &Cli, others: Others) -> anyhow::Result<bool> {
+    let site = site.for_hooks_of(cli);
     let settings = site.json(file(cli))?;
     // Gemini CLI blocks the prompt if a hook's program has gone.
     let command = format!("{} {} || true", shlex::try_quote(&program()?)?, arguments(cli));
@@ -96,6 +101,7 @@ pub fn install(site: &mut Site, cli: &Cli, others: Others) -> anyhow::Result<boo
 
 /// Returns whether any will go.
 pub fn uninstall(site: &mut Site, cli: &Cli) -> anyhow::Result<bool> {
+    let site = site.for_hooks_of(cli);
     let settings = site.json(file(cli))?;
     for event in events(cli) {
         for handler in handlers(&settings, event).filter(|handler| handler.is_ours(cli)) {
@@ -106,8 +112,8 @@ pub fn uninstall(site: &mut Site, cli: &Cli) -> anyhow::Result<bool> {
     Ok(settings.is_changed() && site.plan_json(file(cli), &settings)?)
 }
 
-pub fn status(site: &Site, cli: &Cli) -> anyhow::Result<Vec<Row>> {
-    let settings = site.json(file(cli))?;
+pub fn status(site: &mut Site, cli: &Cli) -> anyhow::Result<Vec<Row>> {
+    let settings = site.for_hooks_of(cli).json(file(cli))?;
     let state = |event| match handlers(&settings, event).find(|handler| handler.is_ours(cli)) {
         Some(handler) if handler.calls_us() => (event, State::Installed),
         Some(_) => (event, State::Stale),

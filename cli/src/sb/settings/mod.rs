@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use anyhow::Context;
 use nbs_actors::spec::Cli;
-use nbs_actors::studio::{BACKENDS, Git, IdentityFile, read_text, write_local};
+use nbs_actors::studio::{BACKENDS, Git, IdentityFile, Repo, read_text, write_local};
 use nbs_store::file;
 use nbs_store::text::printable;
 
@@ -30,12 +30,15 @@ pub struct Site {
     kind: Kind,
     /// By relative path. `None` removes the file.
     planned: BTreeMap<String, Option<String>>,
+    /// The main worktree, if this is another.
+    main: Option<Box<Site>>,
 }
 
 #[derive(PartialEq)]
 enum Kind {
     OutsideGit,
     Main,
+    /// We are here for a linked worktree, and change no file that git tracks.
     Linked,
 }
 
@@ -50,13 +53,28 @@ impl Site {
             Ok(root) => (root, Kind::Main),
             Err(_) => (dir.into(), Kind::OutsideGit),
         };
-        Ok(Self { dir, kind, planned: BTreeMap::new() })
+        let site = |dir, kind, main| Self { dir, kind, planned: BTreeMap::new(), main };
+        let main = (kind == Kind::Linked).then(|| Repo::around(&dir)).transpose()?;
+        let main = main.map(|repo| repo.main).filter(|it| it.path.join(".git").is_dir());
+        Ok(site(dir, kind, main.map(|it| Box::new(site(it.path, Kind::Linked, None)))))
+    }
+
+    /// Codex takes every worktree's hooks from the main one.
+    fn for_hooks_of(&mut self, cli: &Cli) -> &mut Self {
+        match (cli, self.main.is_some()) {
+            (Cli::Codex, true) => self.main.as_mut().expect("it was just seen"),
+            _ => self,
+        }
     }
 
     /// The identity file's, or else the first that has settings here, or else Claude Code.
     pub fn backend(&self) -> anyhow::Result<Cli> {
         let named = IdentityFile::load(&self.dir)?.map(|it| it.cli()).transpose()?.flatten();
-        let seen = || backends().find(|cli| self.dir.join(format!(".{}", cli.name())).is_dir());
+        // `.codex` itself may be there only for a studio's hooks.
+        let signs = [".claude", ".codex/config.toml", ".gemini"];
+        let seen = || {
+            backends().zip(signs).find_map(|(cli, it)| self.dir.join(it).exists().then_some(cli))
+        };
         Ok(named.or_else(seen).unwrap_or(Cli::Claude))
     }
 
@@ -118,7 +136,7 @@ impl Site {
             }
             rewrite(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok(())
+        self.main.as_mut().map_or(Ok(()), |main| main.save())
     }
 }
 

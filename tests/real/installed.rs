@@ -64,5 +64,5 @@ fn codex_runs_the_installed_hooks() -> Result<()> {
 #[ignore = "needs the agent CLIs"]
 fn gemini_runs_the_installed_hooks() -> Result<()> {
     let events = ["SessionStart", "BeforeAgent", "AfterAgent"];
-    fires("gemini", ".gemini/settings.json", &["-m", "gemini-2.5-pro", "-p"], events)
+    fires("gemini", ".gemini/settings.json", &["--yolo", "-m", "gemini-2.5-pro", "-p"], events)
 }

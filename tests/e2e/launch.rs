@@ -260,8 +260,9 @@ fn a_letter_is_read_only_when_its_turn_has_ended() {
     assert!(live.on("UserPromptSubmit").contains("> first"), "the turn was interrupted");
     assert!(live.on("PreCompact").contains("pitfalls"));
     assert_eq!(live.state(), SessionState::Compacting);
+    desk.0.ok(&["sb", "memory", "remember", "the kiln runs hot"]);
     let again = desk.call(&mut live.hook(&[]), "SessionStart", json!({"source": "compact"}));
-    assert!(again.contains("You are `lumen`") && again.contains("> first"), "{again}");
+    assert!(again.contains("the kiln runs hot") && again.contains("> first"), "{again}");
 
     desk.post("quiet", Wake::Nobody);
     assert_eq!(live.on("Stop"), "");
@@ -281,7 +282,7 @@ fn mail_keeps_a_turn_going_only_so_often_and_reminders_ride_with_prompts() {
     let live = desk.live();
     let goes_on = |_: &u32| {
         desk.post("again", Wake::Usual);
-        live.on("Stop").contains(r#""decision":"block""#)
+        live.on("Stop").contains("> again")
     };
     assert_eq!((0..30).take_while(goes_on).count(), 20);
     let reminded = (1..40).find(|_| {

@@ -1,10 +1,11 @@
 //! `sb`, and installed hooks, with the real CLIs.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use nbs_actors::home::Home;
-use nbs_store::identity::{AgentId, Draft, Sender, SessionState, Store};
+use nbs_store::identity::{AgentId, Draft, Sender, SessionState, Status, Store};
 use serde_json::json;
 
 use crate::mock::{Mock, Reply, Request};
@@ -18,10 +19,18 @@ const BACKENDS: [(&str, &str, &[&str]); 3] = [
     ("gemini", "mcp_nbs_", &["--skip-trust", "--model=gemini-2.5-pro"]),
 ];
 
+/// A prompt during whose turn a letter comes.
+const POST_MEANWHILE: &str = "expect the post";
+
 /// A project whose agent has a memory, and a model that calls the tool that a prompt names.
 fn prepare(sandbox: &Sandbox) -> Result<(Mock, TestTeam)> {
-    let mock = Mock::start(|request| {
+    let home = sandbox.home.join(".nbs");
+    let shared = home.clone();
+    let mock = Mock::start(move |request| {
         let text = request.new_text();
+        if text.contains(POST_MEANWHILE) {
+            post(&shared, "a late letter");
+        }
         let call =
             text.split("<<").nth(1).and_then(|rest| rest.split_once(">>")?.0.split_once(' '));
         match call.and_then(|(tool, input)| Some((tool, serde_json::from_str(input).ok()?))) {
@@ -29,20 +38,19 @@ fn prepare(sandbox: &Sandbox) -> Result<(Mock, TestTeam)> {
             None => Reply::text("all done"),
         }
     })?;
-    let home = sandbox.home.join(".nbs");
     let user = TestTeam::within(&home, &sandbox.project, sandbox.environment(&mock));
     user.ok(&["sb", "init", "-a", "lumen"]);
     user.ok(&["sb", "memory", "remember", "--salience", "high", "The kiln runs hot"]);
     Ok((mock, user))
 }
 
-fn post(user: &TestTeam, text: &str) {
+fn post(home: &Path, text: &str) {
     let draft = Draft { to: vec![lumen()], content: text.into(), ..Draft::default() };
-    store(user).send(&Sender::Agent("aster".parse().unwrap()), &draft).unwrap();
+    store(home).send(&Sender::Agent("aster".parse().unwrap()), &draft).unwrap();
 }
 
-fn store(user: &TestTeam) -> Store {
-    Home::at(&user.home).identities().unwrap()
+fn store(home: &Path) -> Store {
+    Home::at(home).identities().unwrap()
 }
 
 fn lumen() -> AgentId {
@@ -73,7 +81,7 @@ fn each_cli_gets_identity_memory_and_mail_once_and_recalls_what_another_stored()
         let settings = sandbox.settings()?;
         for (index, (backend, tools, flags)) in BACKENDS.into_iter().enumerate() {
             let letter = format!("a letter for {backend}");
-            post(&user, &letter);
+            post(&user.home, &letter);
             let (tool, input, result) = match index {
                 0 => ("remember", json!({"content": "The glaze is celadon"}), ""),
                 _ => ("recall", json!({"query": "glaze"}), "The glaze is celadon"),
@@ -105,7 +113,7 @@ fn installed_hooks_work_in_a_cli_that_sb_did_not_start() -> Result<()> {
         for (backend, _, flags) in BACKENDS {
             user.ok(&["sb", "hooks", "install", "-b", backend]);
             let letter = format!("a letter for {backend}");
-            post(&user, &letter);
+            post(&user.home, &letter);
             let mut cli = sandbox.command(backend, &mock);
             match backend {
                 "codex" => cli.args(["exec", "--dangerously-bypass-hook-trust"]).args(flags),
@@ -128,15 +136,43 @@ fn mail_wakes_an_idle_claude_code_again_and_again() -> Result<()> {
         let state = json!({"hasCompletedOnboarding": true, "projects": trust});
         std::fs::write(sandbox.home.join(".claude.json"), state.to_string())?;
         std::fs::remove_file(sandbox.project.join(".mcp.json"))?;
-        let store = store(&user);
+        let store = store(&user.home);
         let mut terminal = Terminal::open(&user, NBS, &["sb"]);
         terminal.wait_for("❯\u{a0}");
         for letter in ["the first letter", "the second letter"] {
-            post(&user, letter);
+            post(&user.home, letter);
             assert_once(&mock.wait_for(|request| request.contains(letter))?, &[letter], "claude");
             let is_idle =
                 || (store.sessions(None, 1).ok()?[0].state == SessionState::Idle).then_some(());
             assert!(crate::support::in_dir(&user.home.join("identity"), is_idle).is_some());
+        }
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn mail_that_comes_in_a_turn_keeps_it_going_and_a_resume_is_briefed_anew() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let (mock, user) = prepare(sandbox)?;
+        for (backend, _, flags) in BACKENDS {
+            let mut sb = user.command(&["sb", "-b", backend, POST_MEANWHILE]);
+            let request = run(sb.args(flags), &mock)?;
+            assert_once(&request, &["a late letter"], backend);
+            assert!(
+                store(&user.home).inbox(&lumen(), Some(Status::Unread), 1)?.is_empty(),
+                "{backend}"
+            );
+
+            let news = format!("News for {backend}");
+            user.ok(&["sb", "memory", "remember", &news]);
+            let conversation = store(&user.home).sessions(None, 1)?.remove(0).conversation.unwrap();
+            let mut sb = user.command(&["sb", "-b", backend]);
+            match backend {
+                "codex" => sb.args(["exec", "resume", &conversation, "again"]),
+                _ => sb.args(flags).args(["--resume", &conversation, "again"]),
+            };
+            assert_once(&run(&mut sb, &mock)?, &["a late letter", &news], backend);
         }
         Ok(())
     })

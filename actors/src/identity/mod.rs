@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use nbs_store::identity::{AgentId, Result, Store};
 
-pub use memories::memory_in_full;
+pub use memories::{digest, memory_in_full};
 
 /// When a briefing is given.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +42,7 @@ Keep what a later session will need with the `remember` tool, and look for it wi
             write!(text, "\n## Document: {}{scope}\n\n{}\n", document.kind, document.text.trim());
     }
     let _ = role.map(|role| write!(text, "\n## Your role\n\n{}\n", role.trim()));
-    text += &memories::digest(store, agent, cue)?;
+    text += &digest(store, agent, cue)?;
     let others = store.agents()?.into_iter().filter(|other| other.id != **agent);
     let others: Vec<_> = others.take(MAX_NAMED).map(|other| other.id.to_string()).collect();
     if !others.is_empty() {

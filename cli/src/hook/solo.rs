@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use nbs_actors::Envelope;
 use nbs_actors::home::Home;
-use nbs_actors::identity::{Cue, Persona, briefing};
+use nbs_actors::identity::{Cue, Persona, briefing, digest};
 use nbs_actors::solo::{Call, Event, Start};
 use nbs_actors::studio::{Resolved, backend_named, try_resolve};
 use nbs_runtime::linux::{DirWatch, Held, parent_of, program_name};
@@ -105,10 +105,11 @@ impl Visit<'_> {
             true => self.begin(conversation)?,
             false => store.update_session(id, Some(SessionState::Idle), conversation)?,
         }
-        let text = match start {
-            _ if !self.is_installed && call.is_briefed_by_launch() => String::new(),
-            Start::Compacted => self.briefing(Cue::Compaction)?,
-            _ => self.briefing(Cue::Start)?,
+        let text = match (start, !self.is_installed && call.is_briefed_by_launch()) {
+            (Start::Compacted, true) => digest(store, self.agent(), Cue::Compaction)?,
+            (Start::Compacted, false) => self.briefing(Cue::Compaction)?,
+            (_, true) => String::new(),
+            (_, false) => self.briefing(Cue::Start)?,
         };
         // Letters that this start cannot carry come with the first prompt.
         let (mail, letters) = pack(&self.undelivered()?);

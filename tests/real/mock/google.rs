@@ -40,8 +40,9 @@ impl Dialect for Google {
         }
     }
 
+    /// With `-p` it has no shell.
     fn is_side_request(&self, request: &Request) -> bool {
-        !request.offers(self.shell_tool())
+        !request.offers(self.shell_tool()) && !request.offers("read_file")
     }
 
     fn shell_tool(&self) -> &'static str {

@@ -61,9 +61,9 @@ impl Call {
         Some(Self { event, conversation, cwd, cli: cli.clone(), name })
     }
 
-    /// Whether a launch by `sb` has put the briefing in a file that serves for this start.
+    /// Whether a launch by `sb` has put the briefing in a file, which outlasts any start.
     pub fn is_briefed_by_launch(&self) -> bool {
-        self.cli != Cli::Codex && self.event != Event::Start(Start::Compacted)
+        self.cli != Cli::Codex
     }
 
     /// Whether the CLI would ignore an answer.
@@ -84,6 +84,10 @@ impl Call {
         match self.event {
             _ if text.is_empty() => None,
             Event::Start(_) | Event::Prompt(_) => {
+                Some(payload::context(&self.name, text).to_string())
+            }
+            // It would show a refusal as an error, and give it to the model twice.
+            Event::Stop if self.cli == Cli::Claude => {
                 Some(payload::context(&self.name, text).to_string())
             }
             Event::Stop => Some(payload::block(text).to_string()),

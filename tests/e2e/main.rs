@@ -32,6 +32,7 @@ mod legacy;
 mod logs;
 mod machines;
 mod mcp;
+mod memory;
 mod notices;
 mod oracles;
 #[cfg(debug_assertions)]

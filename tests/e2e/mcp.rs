@@ -44,6 +44,23 @@ impl Client {
         serde_json::from_str(&line).unwrap()
     }
 
+    /// Makes the calls without waiting for answers, and sends SIGKILL at a chosen point in them.
+    pub fn kill_during(
+        mut self,
+        calls: impl Iterator<Item = (&'static str, Value)>,
+        after: std::time::Duration,
+    ) {
+        for (id, (tool, arguments)) in (2..).zip(calls) {
+            let params = json!({"name": tool, "arguments": arguments});
+            self.send(
+                json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}),
+            );
+        }
+        std::thread::sleep(after);
+        self.server.kill().unwrap();
+        self.server.wait().unwrap();
+    }
+
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
         let answer = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
         match answer["result"]["content"][0]["text"].as_str() {

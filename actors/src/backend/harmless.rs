@@ -52,6 +52,8 @@ pub const HARMLESS_COMMANDS: &[&str] = &[
     "nbs-workers search",
     "nbs-workers session",
     "nbs-workers finish",
+    "nbs-memory remember",
+    "nbs-memory recall",
     "nbs-hub status",
     "nbs-hub check",
     "nbs-hub list",

@@ -11,6 +11,7 @@ mod idle;
 mod launch;
 mod listing;
 mod memory;
+mod recall;
 mod recovery;
 mod send;
 mod sessions;
@@ -40,6 +41,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "sessions", run: sessions::run },
     Measurement { name: "bus", run: bus::run },
     Measurement { name: "listing", run: listing::run },
+    Measurement { name: "recall", run: recall::run },
     Measurement { name: "chat", run: chat::run },
     Measurement { name: "status", run: || at_each_size(status::run) },
     Measurement { name: "up-down", run: || at_each_size(up_down::run) },

@@ -18,10 +18,9 @@ const MAX_WORDS: usize = 32;
 const DEPTH: usize = 400;
 /// How many of the rarest words each common one is asked for beside.
 const ANCHORS: usize = 3;
-const PHRASE_BONUS: f64 = 0.2;
 const TOPIC_KEY_BONUS: f64 = 0.2;
 /// For the query as it was typed, which tells `C++` from `C#`.
-const VERBATIM_BONUS: f64 = 0.1;
+const PHRASE_BONUS: f64 = 0.2;
 /// The usual constant of reciprocal rank fusion.
 const FUSION_OFFSET: f64 = 60.0;
 
@@ -107,6 +106,12 @@ struct Hit {
     id: i64,
 }
 
+impl Hit {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self { salience: row.get(0)?, id: row.get(1)? })
+    }
+}
+
 struct Word {
     /// As FTS5 takes it.
     term: String,
@@ -126,12 +131,12 @@ impl Search<'_> {
             return if may_be_unindexed { self.containing(text) } else { Ok(Vec::new()) };
         }
         let terms: Vec<_> = words.iter().map(|word| word.term.clone()).collect();
-        let complete = self.matching("memory_words", &terms.join(" AND "), 0, "")?;
+        let complete = self.matching("memory_words", &terms.join(" AND "))?;
         let rare = words.iter().take_while(|word| !word.is_common).count();
         let anchors = terms[..rare.clamp(1, ANCHORS)].join(" OR ");
         for word in &mut words[rare.max(1)..] {
             let beside = format!("({anchors}) AND {}", word.term);
-            word.hits.extend(self.matching("memory_words", &beside, 0, "")?);
+            word.hits.extend(self.matching("memory_words", &beside)?);
         }
 
         let total: f64 = words.iter().map(|word| word.weight).sum();
@@ -142,16 +147,8 @@ impl Search<'_> {
             hits.dedup();
             evidence.push((weight / total, hits));
         }
-        evidence.push((TOPIC_KEY_BONUS, self.matching("memory_keys", &terms.join(" OR "), 0, "")?));
-        // Common words may be in many memories and side by side in none, hence the floor.
-        if let Some(Hit { id: floor, .. }) = complete.last() {
-            let phrase = format!("\"{}\"", parts.join(" "));
-            evidence.push((PHRASE_BONUS, self.matching("memory_words", &phrase, *floor, "")?));
-            if text.contains(|it: char| it.is_ascii_punctuation()) {
-                let hits = self.matching("memory_words", &phrase, *floor, text)?;
-                evidence.push((VERBATIM_BONUS, hits));
-            }
-        }
+        evidence.push((TOPIC_KEY_BONUS, self.matching("memory_keys", &terms.join(" OR "))?));
+        evidence.push((PHRASE_BONUS, self.with_phrase(&complete, text)?));
         Ok(rank(evidence))
     }
 
@@ -162,7 +159,7 @@ impl Search<'_> {
         let (mut words, mut seen) = (Vec::new(), HashSet::new());
         for part in parts.iter().filter(|part| seen.insert(*part)).take(MAX_WORDS) {
             let term = format!("\"{part}\"");
-            let hits = self.matching("memory_words", &term, 0, "")?;
+            let hits = self.matching("memory_words", &term)?;
             let Some(oldest) = hits.last() else { continue };
             let is_common = hits.len() == DEPTH;
             let searched = if is_common { newest - oldest.id + 1 } else { newest };
@@ -173,20 +170,23 @@ impl Search<'_> {
         Ok(words)
     }
 
-    /// The newest matches of an FTS5 expression, from the id `floor` on, that contain `verbatim`.
-    fn matching(&self, index: &str, terms: &str, floor: i64, verbatim: &str) -> Result<Vec<Hit>> {
+    /// The newest matches of an FTS5 expression.
+    fn matching(&self, index: &str, terms: &str) -> Result<Vec<Hit>> {
         let from = format!(
             "SELECT m.salience, m.id FROM {index}(:terms) AS found
-             CROSS JOIN memories AS m INDEXED BY memory_traits ON m.id = found.rowid
-                AND found.rowid >= :floor
-                AND (:verbatim = '' OR instr(lower(m.content), lower(:verbatim)))"
+             CROSS JOIN memories AS m INDEXED BY memory_traits ON m.id = found.rowid"
         );
-        self.select(
-            &from,
-            &format!("ORDER BY found.rowid DESC LIMIT {DEPTH}"),
-            &[(":terms", &terms), (":floor", &floor), (":verbatim", &verbatim)],
-            |row| Ok(Hit { salience: row.get(0)?, id: row.get(1)? }),
-        )
+        let order = format!("ORDER BY found.rowid DESC LIMIT {DEPTH}");
+        self.select(&from, &order, &[(":terms", &terms)], Hit::read)
+    }
+
+    /// Not asked of the index: common words may be in most memories, and side by side in none.
+    fn with_phrase(&self, among: &[Hit], phrase: &str) -> Result<Vec<Hit>> {
+        let ids: Vec<_> = among.iter().map(|hit| hit.id).collect();
+        let sql = "SELECT salience, memories.id FROM json_each(?)
+            CROSS JOIN memories ON memories.id = value
+            WHERE instr(lower(concat_ws(char(10), content, summary)), lower(?))";
+        self.store.select(sql, [&json(&ids), phrase], Hit::read)
     }
 
     fn containing(&self, text: &str) -> Result<Vec<i64>> {

@@ -99,7 +99,7 @@ fn punctuation_in_a_query_is_text() {
     assert_eq!(recall(&team, &["数据库"]), ["数据库很慢"]);
     assert!(recall(&team, &["her*", "ne*"]).is_empty());
     let mut ann = client(&team, "ann");
-    let marks = (0..128).map(char::from).filter(|it| !it.is_alphanumeric()).chain("“—🦀".chars());
+    let marks = (0..128).map(char::from).filter(|it| !it.is_alphanumeric()).chain("“—✓".chars());
     let queries = marks.map(|mark| format!("{mark}NEAR{mark} {mark} AND ({mark}"));
     for query in queries.chain(["NOT".into(), "content:near".into()]) {
         assert_has(&ann.call("recall", json!({"query": query})).unwrap(), &["> NOT near"]);

@@ -66,6 +66,7 @@ fn meaning_is_fused_with_text_which_remains_when_ollama_is_down_or_off() {
     team.ok(&["memory", "remember", "-a", "bob", "my dog"]);
     let fused = recall(&team, &["dog", "walk"]);
     assert_eq!(fused, ["walk the puppy", "the puppy sleeps", "walk to work"]);
+    assert_eq!(recall(&team, &["the", "automobile"])[0], "wash the car");
     team.ok(&["memory", "forget", "3"]);
     assert_eq!(recall(&team, &["dog"]), ["walk the puppy"]);
 

@@ -21,8 +21,6 @@ const ANCHORS: usize = 3;
 const TOPIC_KEY_BONUS: f64 = 0.2;
 /// For the query as it was typed, which tells `C++` from `C#`.
 const PHRASE_BONUS: f64 = 0.2;
-/// The usual constant of reciprocal rank fusion.
-const FUSION_OFFSET: f64 = 60.0;
 
 /// The memories `m` that a query admits. Every search goes through it.
 const ADMITTED: &str = "(m.agent = :agent OR m.agent IS NULL AND :shared)
@@ -78,16 +76,23 @@ impl Query {
 }
 
 impl Store {
-    /// The best first. With the query's `meaning`, the rankings by text and by meaning are fused.
+    /// The best first. With the query's `meaning`, nearness to it adds to the score by text.
     pub fn recall(&self, query: &Query, meaning: Option<&Vector>) -> Result<Vec<Memory>> {
         query.check()?;
         let _snapshot = self.db.unchecked_transaction()?;
         let search = Search { store: self, query };
-        let mut ranking = search.by_text()?;
-        if let Some(meaning) = meaning {
-            ranking = fuse([ranking, search.by_meaning(meaning)?]);
+        let text = query.text.trim();
+        let (parts, mut scores) = (split(text), Scores::default());
+        search.by_words(&parts, &mut scores)?;
+        // The index knows no punctuation, nor where a word ends in Chinese.
+        let may_be_unindexed = scores.0.is_empty() && (parts.is_empty() || !text.is_ascii());
+        let exact = if may_be_unindexed { search.containing(text)? } else { Vec::new() };
+        for (points, hit) in meaning.map_or(Ok(Vec::new()), |it| search.by_meaning(it))? {
+            scores.award(points, [hit]);
         }
-        ranking.truncate(query.limit as usize);
+        let others = scores.best_first().filter(|id| !exact.contains(id));
+        let ranking = exact.iter().copied().chain(others);
+        let ranking: Vec<_> = ranking.take(query.limit as usize).collect();
         let sql = "SELECT memories.* FROM json_each(?) AS ranking
             CROSS JOIN memories ON memories.id = ranking.value ORDER BY ranking.key";
         self.select(sql, [json(&ranking)], read)
@@ -101,14 +106,32 @@ pub(super) struct Search<'a> {
 
 /// Of two that score alike, the greater comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Hit {
+pub(super) struct Hit {
     salience: Salience,
-    id: i64,
+    pub id: i64,
 }
 
 impl Hit {
-    fn read(row: &Row) -> rusqlite::Result<Self> {
+    /// From the first two columns.
+    pub fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self { salience: row.get(0)?, id: row.get(1)? })
+    }
+}
+
+#[derive(Default)]
+struct Scores(HashMap<i64, (f64, Hit)>);
+
+impl Scores {
+    fn award(&mut self, points: f64, hits: impl IntoIterator<Item = Hit>) {
+        for hit in hits {
+            self.0.entry(hit.id).or_insert((0.0, hit)).0 += points;
+        }
+    }
+
+    fn best_first(self) -> impl Iterator<Item = i64> {
+        let mut scored: Vec<_> = self.0.into_values().collect();
+        scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+        scored.into_iter().map(|(_, hit)| hit.id)
     }
 }
 
@@ -121,14 +144,12 @@ struct Word {
 }
 
 impl Search<'_> {
-    fn by_text(&self) -> Result<Vec<i64>> {
-        let text = self.query.text.trim();
-        let parts = split(text);
-        let mut words = self.look_up(&parts)?;
+    fn by_words(&self, parts: &[String], scores: &mut Scores) -> Result<()> {
+        let mut words = self.look_up(parts)?;
+        let total: f64 = words.iter().map(|word| word.weight).sum();
+        words.retain(|word| !word.hits.is_empty());
         if words.is_empty() {
-            // The index knows no punctuation, nor where a word ends in Chinese.
-            let may_be_unindexed = parts.is_empty() || !text.is_ascii();
-            return if may_be_unindexed { self.containing(text) } else { Ok(Vec::new()) };
+            return Ok(());
         }
         let terms: Vec<_> = words.iter().map(|word| word.term.clone()).collect();
         let complete = self.matching("memory_words", &terms.join(" AND "))?;
@@ -139,20 +160,18 @@ impl Search<'_> {
             word.hits.extend(self.matching("memory_words", &beside)?);
         }
 
-        let total: f64 = words.iter().map(|word| word.weight).sum();
-        let mut evidence = Vec::new();
         for Word { weight, mut hits, .. } in words {
             hits.extend(&complete);
             hits.sort_unstable();
             hits.dedup();
-            evidence.push((weight / total, hits));
+            scores.award(weight / total, hits);
         }
-        evidence.push((TOPIC_KEY_BONUS, self.matching("memory_keys", &terms.join(" OR "))?));
-        evidence.push((PHRASE_BONUS, self.with_phrase(&complete, text)?));
-        Ok(rank(evidence))
+        scores.award(TOPIC_KEY_BONUS, self.matching("memory_keys", &terms.join(" OR "))?);
+        scores.award(PHRASE_BONUS, self.with_phrase(&complete, self.query.text.trim())?);
+        Ok(())
     }
 
-    /// The words that some memory has, the rarest first.
+    /// The rarest first.
     fn look_up(&self, parts: &[String]) -> Result<Vec<Word>> {
         let sql = "SELECT ifnull(max(id), 0) FROM memories";
         let newest: i64 = self.store.db.query_one(sql, [], |row| row.get(0))?;
@@ -160,10 +179,9 @@ impl Search<'_> {
         for part in parts.iter().filter(|part| seen.insert(*part)).take(MAX_WORDS) {
             let term = format!("\"{part}\"");
             let hits = self.matching("memory_words", &term)?;
-            let Some(oldest) = hits.last() else { continue };
             let is_common = hits.len() == DEPTH;
-            let searched = if is_common { newest - oldest.id + 1 } else { newest };
-            let weight = (searched as f64 / hits.len() as f64).ln_1p();
+            let searched = if is_common { newest - hits[DEPTH - 1].id + 1 } else { newest };
+            let weight = (searched as f64 / hits.len().max(1) as f64).ln_1p();
             words.push(Word { term, weight, is_common, hits });
         }
         words.sort_by(|a, b| b.weight.total_cmp(&a.weight));
@@ -230,33 +248,4 @@ impl Search<'_> {
 fn split(text: &str) -> Vec<String> {
     let is_gap = |it: char| it.is_whitespace() || it.is_ascii() && !it.is_ascii_alphanumeric();
     text.split(is_gap).filter(|part| !part.is_empty()).map(str::to_lowercase).collect()
-}
-
-/// Each list gives its points to all that are in it.
-fn rank(evidence: Vec<(f64, Vec<Hit>)>) -> Vec<i64> {
-    let mut scores = HashMap::new();
-    for (points, hits) in evidence {
-        for hit in hits {
-            scores.entry(hit.id).or_insert((0.0, hit)).0 += points;
-        }
-    }
-    best_first(scores.into_values()).map(|hit| hit.id).collect()
-}
-
-/// By place alone, since a share of words and a cosine have no scale in common.
-fn fuse(rankings: [Vec<i64>; 2]) -> Vec<i64> {
-    let mut scores = HashMap::new();
-    for (place, &id) in rankings.iter().flat_map(|ranking| ranking.iter().enumerate()) {
-        scores.entry(id).or_insert((0.0, id)).0 += 1.0 / (FUSION_OFFSET + place as f64);
-    }
-    best_first(scores.into_values()).collect()
-}
-
-/// As many as a query may ask for.
-pub(super) fn best_first<T: Ord>(
-    scored: impl IntoIterator<Item = (f64, T)>,
-) -> impl Iterator<Item = T> {
-    let mut scored: Vec<_> = scored.into_iter().collect();
-    scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| b.1.cmp(&a.1)));
-    scored.into_iter().take(Query::MAX_LIMIT as usize).map(|(_, item)| item)
 }

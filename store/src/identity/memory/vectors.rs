@@ -1,10 +1,12 @@
 //! Embeddings. A search compares every memory's signs, a 32nd of the data, and then the whole
 //! vectors of the nearest.
 
-use rusqlite::params;
+use std::cmp::Reverse;
 
-use super::search::{Search, best_first};
-use super::{Memory, json, read};
+use rusqlite::{Row, params};
+
+use super::search::{Hit, Search};
+use super::{Memory, read};
 use crate::identity::{Result, Store};
 
 const SHORTLIST: usize = 400;
@@ -65,26 +67,34 @@ impl Store {
 }
 
 impl Search<'_> {
-    pub fn by_meaning(&self, meaning: &Vector) -> Result<Vec<i64>> {
+    /// Up to a point for each. They are spread from the farthest to the nearest, since each model
+    /// has a range of cosines of its own.
+    pub fn by_meaning(&self, meaning: &Vector) -> Result<Vec<(f64, Hit)>> {
         let signs = meaning.signs();
-        let mut near: Vec<(u32, i64)> = self.select(
-            "SELECT signs, m.id FROM memory_vectors INDEXED BY memory_signs
+        let mut near: Vec<(u32, Hit)> = self.select(
+            "SELECT m.salience, m.id, signs FROM memory_vectors INDEXED BY memory_signs
              CROSS JOIN memories AS m INDEXED BY memory_traits
                 ON m.id = memory AND model = :model AND length(signs) = length(:signs)",
             "",
             &[(":model", &meaning.model), (":signs", &signs)],
             |row| {
-                let pairs = row.get_ref(0)?.as_blob()?.iter().zip(&signs);
-                Ok((pairs.map(|(a, b)| (a ^ b).count_ones()).sum(), row.get(1)?))
+                let pairs = row.get_ref(2)?.as_blob()?.iter().zip(&signs);
+                Ok((pairs.map(|(a, b)| (a ^ b).count_ones()).sum(), Hit::read(row)?))
             },
         )?;
-        near.sort_unstable();
-        let shortlist: Vec<_> = near.iter().take(SHORTLIST).map(|(_, id)| id).collect();
-        let sql = "SELECT vector, memory FROM json_each(?)
-            CROSS JOIN memory_vectors ON memory = value AND model = ?";
-        let scored = self.store.select(sql, params![json(&shortlist), meaning.model], |row| {
-            Ok((f64::from(meaning.cosine(row.get_ref(0)?.as_blob()?)), row.get(1)?))
-        })?;
-        Ok(best_first(scored.into_iter().filter(|(cosine, _)| *cosine > 0.0)).collect())
+        near.sort_unstable_by_key(|&(distance, hit)| (distance, Reverse(hit)));
+        near.truncate(SHORTLIST);
+        let sql = "SELECT vector FROM memory_vectors WHERE memory = ? AND model = ?";
+        let (mut vector, mut scored) = (self.store.db.prepare(sql)?, Vec::new());
+        for (_, hit) in near {
+            let cosine = |row: &Row| Ok(meaning.cosine(row.get_ref(0)?.as_blob()?));
+            scored.push((vector.query_one(params![hit.id, meaning.model], cosine)?, hit));
+        }
+        let cosines = || scored.iter().map(|(cosine, _)| *cosine);
+        let (farthest, nearest) = (cosines().fold(1.0, f32::min), cosines().fold(0.0, f32::max));
+        let floor = if farthest < nearest { farthest } else { 0.0 };
+        let points = |cosine: f32| f64::from((cosine - floor) / (nearest - floor));
+        let related = scored.iter().filter(|(cosine, _)| *cosine > 0.0);
+        Ok(related.map(|&(cosine, hit)| (points(cosine), hit)).collect())
     }
 }

@@ -111,6 +111,12 @@ impl Team {
         Ok(into_status(self.ask(TeamRequest::Status)?)?)
     }
 
+    /// Starts no runtime.
+    pub fn status_if_running(&self) -> anyhow::Result<TeamStatus> {
+        let request = Request::Team(self.id.clone(), TeamRequest::Status);
+        into_status(call_if_running(&self.home, &request)?.receive()??)
+    }
+
     pub fn ask(&self, request: TeamRequest) -> Result<Response, Failure> {
         self.ensure_up()?;
         ask(&self.home, &Request::Team(self.id.clone(), request))

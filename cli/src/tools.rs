@@ -37,6 +37,8 @@ struct Tool {
     name: &'static str,
     command: fn() -> clap::Command,
     run: fn(Vec<OsString>) -> Outcome,
+    #[cfg(test)]
+    parse: fn(&mut [OsString]) -> Result<(), clap::Error>,
 }
 
 impl Tool {
@@ -50,6 +52,11 @@ const fn tool<T: Run>(name: &'static str) -> Tool {
     Tool {
         name,
         command: <T as CommandFactory>::command,
+        #[cfg(test)]
+        parse: |args| {
+            T::respell(args);
+            T::parse_line(args).map(drop)
+        },
         run: |mut args| {
             T::respell(&mut args);
             match T::parse_line(&args) {
@@ -95,6 +102,9 @@ const TOOLS: &[Tool] = &[
     tool::<crate::sb::studio::Command>("nbs-studio"),
     tool::<crate::sb::hooks::Command>("nbs-hooks"),
     tool::<crate::sb::permissions::Command>("nbs-permissions"),
+    tool::<crate::sb::session::Command>("nbs-session"),
+    tool::<crate::sb::agent::Command>("nbs-agent"),
+    tool::<crate::sb::mission::Command>("nbs-mission"),
     tool::<crate::hub::Command>("nbs-hub"),
     tool::<crate::sb::launch::Command>("nbs-launch"),
     tool::<crate::sb::launch::Awaken>("nbs-awaken"),
@@ -201,6 +211,13 @@ pub fn words() -> impl Iterator<Item = &'static str> {
 
 pub fn command(name: &str) -> Option<clap::Command> {
     find(name).map(|tool| (tool.command)())
+}
+
+/// As a run would.
+#[cfg(test)]
+pub fn parse(name: &str, args: &[String]) -> Result<(), clap::Error> {
+    let mut args: Vec<_> = args.iter().map(OsString::from).collect();
+    (find(name).expect("there is such a tool").parse)(&mut args)
 }
 
 /// The parsers of the tools that people call.

@@ -30,7 +30,7 @@ fn git(team: &TestTeam, args: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn repository() -> TestTeam {
+pub fn repository() -> TestTeam {
     let mut team = TestTeam::for_toys();
     team.environment.insert("HOME".into(), team.home.clone().into());
     fs::write(team.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n")

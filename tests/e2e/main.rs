@@ -33,6 +33,7 @@ mod logs;
 mod machines;
 mod mcp;
 mod memory;
+mod mission;
 mod notices;
 mod oracles;
 #[cfg(debug_assertions)]

@@ -65,6 +65,14 @@ pub const HARMLESS_COMMANDS: &[&str] = &[
     "nbs-team logs",
     "nbs-team explain",
     "nbs-team report",
+    "nbs-session list",
+    "nbs-session show",
+    "nbs-agent list",
+    "nbs-agent status",
+    "nbs-agent inbox",
+    "nbs-agent thread",
+    "nbs-agent send",
+    "nbs-mission",
 ];
 
 impl Tool {

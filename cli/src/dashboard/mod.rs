@@ -7,18 +7,17 @@ mod feed;
 mod model;
 mod orders;
 mod output;
-mod scroll;
-mod view;
+pub mod scroll;
+pub mod view;
 
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use clap::Parser;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::ZonedDateTime;
 use nbs_actors::events::Event;
 use nbs_store::chat::{Message, Query, Start};
 
@@ -28,6 +27,7 @@ use crate::team::attach::Attach;
 use crate::team::oversight::open_request;
 use crate::tools::Run;
 use crate::tui::jobs::Jobs;
+use crate::tui::text::next_minute;
 use crate::tui::watch::TeamWatch;
 use crate::tui::{Console, Input};
 use feed::Feed;
@@ -164,10 +164,7 @@ impl Dashboard {
     fn wait(&self, console: &mut Console) -> io::Result<Vec<Input>> {
         let mut sources = vec![self.watch.as_fd(), self.jobs.as_fd(), self.chat_reads.as_fd()];
         sources.extend(self.feed.as_ref().map(AsFd::as_fd));
-        // The clock and the ages show minutes.
-        let left = 60_000 - Timestamp::now().as_millisecond().rem_euclid(60_000).unsigned_abs();
-        let next_minute = Instant::now() + Duration::from_millis(left);
-        console.wait(&sources, self.jobs.deadline().or(Some(next_minute)))
+        console.wait(&sources, self.jobs.deadline().or(Some(next_minute())))
     }
 
     fn carry_out(&mut self, effect: Effect, console: &mut Console) -> io::Result<()> {

@@ -179,6 +179,23 @@ nbs-hooks uninstall -b codex
 nbs-permissions auto --dry-run
 nbs-permissions show
 nbs-permissions reset
+nbs-session list
+nbs-session list --flat -a lumen
+nbs-session show b85490f5
+nbs-session resume b85490f5
+nbs-session end b85490f5
+nbs-agent list
+nbs-agent status lumen
+nbs-agent trigger lumen
+nbs-agent send lumen 'The build is green'
+nbs-agent send lumen,wren --thread pr:32 --priority high - < review.md
+nbs-agent inbox lumen --status unread
+nbs-agent mark 7 completed -a lumen
+nbs-agent thread pr:32
+nbs-agent close pr:32
+nbs-mission
+nbs-mission --watch
+nbs-mission --attach lumen
 
 nbs-setup
 nbs-doctor

@@ -1,5 +1,5 @@
 use super::{built, examples, family, map, with_examples};
-use crate::tools;
+use crate::{sb, tools};
 
 #[test]
 fn the_help_of_every_command_has_an_example_of_it() {
@@ -70,4 +70,37 @@ fn samples_every_tool_in_the_manual_takes_its_example() {
             panic!("{words:?}\n{error}");
         }
     }
+}
+
+/// Parses, and runs nothing.
+#[test]
+#[ignore = "needs the samples"]
+fn samples_every_sb_example_in_the_manual_is_accepted() {
+    let samples = std::env::var("NBS_SAMPLES").expect("NBS_SAMPLES is not set");
+    let manual = std::fs::read_to_string(format!("{samples}/../reference/sb-cli.txt")).unwrap();
+    let regex = |source| regex_lite::Regex::new(source).unwrap();
+    let script = regex(r"<[a-z-]+>|\[(?:id|ws)\]").replace_all(&manual, "name");
+    let examples = regex(r"(?m)^(?:eval \$\(|echo .*\| )?(sb(?: [^#)\n]*)?)(?:[#)]|$)");
+
+    let mut count = 0;
+    for example in examples.captures_iter(&script) {
+        let line = &example[1];
+        // A sentence that starts with a command.
+        if line.contains(" is ") || line.trim_end().ends_with(':') {
+            continue;
+        }
+        let words = shlex::split(line).unwrap();
+        // The launcher would take any command that is missing for a prompt.
+        let command = words.get(1).filter(|word| word.chars().all(char::is_alphabetic));
+        let (tool, args) = match command.map(String::as_str) {
+            Some("auth" | "workspace" | "chat" | "alpha") => continue,
+            Some(word) => (sb::tool_for(word).unwrap_or_else(|| panic!("no {line}")), &words[1..]),
+            None => ("nbs-launch", &words[..]),
+        };
+        if let Err(error) = tools::parse(tool, args) {
+            assert!(!error.use_stderr(), "{line}\n{error}");
+        }
+        count += 1;
+    }
+    assert!(count > 70, "only {count} examples were found");
 }

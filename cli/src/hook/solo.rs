@@ -24,7 +24,7 @@ use nbs_store::identity::{
 use super::WAKE;
 use crate::client::Team;
 use crate::guest::variable;
-use crate::sb::launch::{AWAKENING, LAUNCH, SESSION, host, invitation};
+use crate::sb::launch::{AWAKENING, BELL_LOCK, LAUNCH, SESSION, host, invitation};
 
 /// How all that we say starts, and so any prompt that mail has made.
 const OURS: &str = "[nbs]";
@@ -221,7 +221,7 @@ pub fn await_wake() -> Result<ExitCode> {
     let dir = PathBuf::from(variable(LAUNCH)?.context("this is no launch")?);
     let id = variable(SESSION)?.context("it has no session")?;
     // Each turn sets a bell, and one is enough.
-    let lock = File::create(dir.join("bell.lock"))?;
+    let lock = File::create(dir.join(BELL_LOCK))?;
     lock.try_lock()?;
     let home = Home::from_environment()?;
     let (store, changes) = (home.identities()?, DirWatch::new(&home.identity_dir())?);

@@ -2,7 +2,9 @@
 
 use std::mem::replace;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use nbs_store::text::printable;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -16,6 +18,21 @@ pub(super) const TAB: &str = "    ";
 /// With its control characters spelt out, and its line ends and tabs as spaces.
 pub fn one_line(text: &str) -> String {
     printable(text.as_bytes()).replace(['\n', '\t'], " ")
+}
+
+pub fn age(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_mins() {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes}m ago"),
+        minutes @ 60..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// When a screen that shows a clock or an [`age`] should next be drawn.
+pub fn next_minute() -> Instant {
+    let left = 60_000 - Timestamp::now().as_millisecond().rem_euclid(60_000).unsigned_abs();
+    Instant::now() + Duration::from_millis(left)
 }
 
 /// As rows, with its control characters spelt out. No character is lost.

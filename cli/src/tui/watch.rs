@@ -6,18 +6,17 @@ use std::time::{Duration, Instant};
 use std::{io, iter, thread};
 
 use nbs_actors::events::{Entry, Reader};
-use nbs_actors::protocol::{Request, TeamRequest};
 use nbs_actors::status::TeamStatus;
 use nbs_runtime::linux::DirWatch;
 use nbs_runtime::signals::wait_readable;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::mailbox::{Mailbox, Sender, mailbox};
-use crate::client::{Team, call_if_running, into_status};
+use crate::client::Team;
 
 const EVENTS_KEPT: usize = 2000;
 /// Between two looks, so that a burst of changes costs a few.
-const GAP: Duration = Duration::from_millis(50);
+pub const GAP: Duration = Duration::from_millis(50);
 /// The runtime hears of a change to the chat or the tasks when we do, so we look once more.
 const SETTLING: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
@@ -187,10 +186,6 @@ impl Lookout {
         if may_start {
             return self.team.status().map_err(|failure| failure.message());
         }
-        let ask = || {
-            let request = Request::Team(self.team.id.clone(), TeamRequest::Status);
-            into_status(call_if_running(&self.team.home, &request)?.receive()??)
-        };
-        ask().map_err(|error| format!("{error:#}"))
+        self.team.status_if_running().map_err(|error| format!("{error:#}"))
     }
 }

@@ -10,6 +10,7 @@ const NOTE_PERIOD: Duration = Duration::from_secs(5 * 60);
 const TURNS_PER_REVIEW: u32 = 30;
 /// Two agents could otherwise answer each other for ever.
 const MAX_WAKES: u32 = 20;
+const MAY_WAKE: &str = "id = ?1 AND wakes < ?2";
 
 /// Who starts a turn.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,14 +53,17 @@ impl Store {
         self.write_unsynced(|db| Ok(db.execute(sql, values).map(drop)?))
     }
 
+    pub fn may_wake(&self, id: &str) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM sessions WHERE {MAY_WAKE}");
+        Ok(self.db.prepare(&sql)?.exists(params![id, MAX_WAKES])?)
+    }
+
     /// Counts a turn that mail is about to start, unless the session has had too many.
     pub fn wake(&self, id: &str) -> Result<bool> {
-        const MAY_WAKE: &str = "id = ?1 AND wakes < ?2";
         // A refusal must not ring the bell that its caller waits for.
-        let check = format!("SELECT 1 FROM sessions WHERE {MAY_WAKE}");
         let sql =
             format!("UPDATE sessions SET state = 'running', wakes = wakes + 1 WHERE {MAY_WAKE}");
-        Ok(self.db.prepare(&check)?.exists(params![id, MAX_WAKES])?
+        Ok(self.may_wake(id)?
             && self.write_unsynced(|db| Ok(db.execute(&sql, params![id, MAX_WAKES])? > 0))?)
     }
 

@@ -11,7 +11,7 @@ use ratatui::widgets::{Padding, Paragraph};
 use super::{Facts, rule, under, words};
 use crate::dashboard::output::Output;
 use crate::team::table::{abbreviated, place};
-use crate::tui::text::{one_line, wrapped};
+use crate::tui::text::{age, one_line, wrapped};
 use crate::tui::theme;
 
 /// What a row of the table has no room for, the most pressing first.
@@ -36,7 +36,7 @@ pub fn card(
         ("Posted", words::last_post(agent, facts)),
         ("Orphans", orphans.map(|it| format!("{} {}", it.pid, it.command)).reduce(listed)),
         ("Claims", claims.map(|claim| claim.path.clone()).reduce(listed)),
-        ("Last end", exit.map(|it| format!("it {}, {}", it.ending, words::age(it.time, facts)))),
+        ("Last end", exit.map(|it| format!("it {}, {}", it.ending, age(it.time)))),
     ] {
         let Some(text) = text else { continue };
         let label = Span::styled(format!("{label:10}"), theme::QUIET);

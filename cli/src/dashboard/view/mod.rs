@@ -43,7 +43,7 @@ pub struct Facts<'a> {
     pub now: ZonedDateTime,
 }
 
-pub fn draw(frame: &mut Frame, model: &mut Model, facts: &Facts) {
+pub(super) fn draw(frame: &mut Frame, model: &mut Model, facts: &Facts) {
     let area = frame.area();
     let banner = chrome::banner(facts, area.width);
     let notice = chrome::notice(model, facts, area.width);
@@ -91,13 +91,13 @@ fn overview(frame: &mut Frame, across: Rect, model: &mut Model, facts: &Facts) {
 }
 
 /// A line across with a title on it, and margins below.
-fn rule(title: Line<'_>) -> Block<'_> {
+pub fn rule(title: Line<'_>) -> Block<'_> {
     let block = Block::new().borders(Borders::TOP).border_style(theme::QUIET);
     block.title_style(Color::Reset).title(title).padding(Padding::horizontal(1))
 }
 
 /// Draws the block, if that leaves any room, and returns the room.
-fn under(frame: &mut Frame, area: Rect, block: Block) -> Rect {
+pub fn under(frame: &mut Frame, area: Rect, block: Block) -> Rect {
     let inner = block.inner(area);
     if inner.is_empty() {
         return area;

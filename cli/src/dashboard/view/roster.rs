@@ -10,7 +10,7 @@ use ratatui::widgets::{Row, Table};
 use super::{Facts, words};
 use crate::dashboard::model::{Model, Tab};
 use crate::team::table::{abbreviated, outline, parts, place, strategy_name};
-use crate::tui::text::one_line;
+use crate::tui::text::{age, one_line};
 use crate::tui::theme;
 
 /// A cursor that is further behind than this is red.
@@ -156,8 +156,9 @@ impl Column {
                 _ => Span::styled("missing", theme::TROUBLE),
             }),
             Self::Cursor => Some(cursor(agent, facts)),
-            Self::LastPost => (facts.last_posts.get(&agent.name))
-                .and_then(|post| Some(words::age(post.time?, facts).into())),
+            Self::LastPost => {
+                (facts.last_posts.get(&agent.name)).and_then(|post| Some(age(post.time?).into()))
+            }
             Self::Restarts => Some(match agent.restarts {
                 0 => quiet("0"),
                 count => Span::styled(count.to_string(), amber),

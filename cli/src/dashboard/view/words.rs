@@ -1,6 +1,5 @@
 //! Short texts that several views share.
 
-use jiff::Timestamp;
 use nbs_actors::status::{AgentStatus, State, TeamStatus};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -42,15 +41,6 @@ pub fn tasks(agent: &AgentStatus, status: &TeamStatus) -> Option<String> {
 pub fn last_post(agent: &AgentStatus, facts: &Facts) -> Option<String> {
     let text = &facts.last_posts.get(&agent.name)?.text;
     Some(one_line(&String::from_utf8_lossy(&text[..text.len().min(POST_BYTES)])))
-}
-
-pub fn age(time: Timestamp, facts: &Facts) -> String {
-    match facts.now.timestamp().duration_since(time).as_mins() {
-        ..1 => "just now".into(),
-        minutes @ 1..60 => format!("{minutes}m ago"),
-        minutes @ 60..2880 => format!("{}h ago", minutes / 60),
-        minutes => format!("{}d ago", minutes / 1440),
-    }
 }
 
 /// With an ellipsis in place of what does not fit, and right-to-left text in its order.

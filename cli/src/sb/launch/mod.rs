@@ -30,6 +30,9 @@ use crate::tools::Run;
 
 /// Names a launch's own directory, and so marks all that runs within one.
 pub const LAUNCH: &str = "NBS_LAUNCH";
+/// In that directory, once a hook has waited there for mail.
+pub const BELL_LOCK: &str = "bell.lock";
+const LAUNCHES: &str = "launches";
 pub const SESSION: &str = "INK_SESSION_ID";
 /// A launch from within another must not borrow these.
 const NOT_INHERITED: [&str; 4] = ["AGENT_ID", SESSION, "INK_STUDIO_ID", AWAKENING];
@@ -187,9 +190,13 @@ fn become_cli(mut cli: process::Command) -> Outcome {
     Err(Failure::new(NOT_EXECUTABLE, error))
 }
 
+pub fn dir_of(home: &Home, pid: u32, birth: &str) -> PathBuf {
+    home.path().join(LAUNCHES).join(format!("{pid}-{birth}"))
+}
+
 /// It is named after this process. Nobody is left to clean up after a CLI, so the next launch does.
 fn make_dir(home: &Home) -> anyhow::Result<PathBuf> {
-    let all = home.path().join("launches");
+    let all = home.path().join(LAUNCHES);
     for entry in fs::read_dir(&all).into_iter().flatten().flatten() {
         if let Some((pid, birth)) = entry.file_name().to_string_lossy().split_once('-')
             && pid.parse().is_ok_and(|pid| birth_of(pid).as_deref() != Some(birth))
@@ -197,7 +204,7 @@ fn make_dir(home: &Home) -> anyhow::Result<PathBuf> {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
-    let dir = all.join(format!("{}-{}", process::id(), birth(process::id())?));
+    let dir = dir_of(home, process::id(), &birth(process::id())?);
     create_private_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
     Ok(dir)
 }

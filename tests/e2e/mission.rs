@@ -189,7 +189,7 @@ fn a_thread_is_started_answered_read_and_closed() {
     let team = desk(&["lumen", "wren"]);
     assert_has(&sb(&team, "agent send lumen,wren hello", 4), &["need a thread"]);
     assert_eq!(
-        sb_json(&team, "agent send lumen,wren hello -t pr:32")["woken"],
+        sb_json(&team, "agent send lumen,wren -t pr:32 hello")["woken"],
         json!(["lumen", "wren"])
     );
     team.ok_as("wren", &["sb", "agent", "send", "-t", "pr:32", "--", "-1 from me"]);

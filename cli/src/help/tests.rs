@@ -86,7 +86,7 @@ fn samples_every_sb_example_in_the_manual_is_accepted() {
     for example in examples.captures_iter(&script) {
         let line = &example[1];
         // A sentence that starts with a command.
-        if line.contains(" is ") || line.trim_end().ends_with(':') {
+        if line.contains(" is ") || line.trim_end().ends_with([':', '.']) {
             continue;
         }
         let words = shlex::split(line).unwrap();

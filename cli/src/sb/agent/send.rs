@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use clap::Args;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use nbs_actors::status::State;
-use nbs_store::identity::{AgentId, Draft, LetterKind, Priority, Sender, Wake};
+use nbs_store::identity::{self, AgentId, Draft, LetterKind, Priority, Sender, Wake};
 
 use super::one_of;
 use crate::chat::send::text_of;
@@ -16,13 +16,14 @@ use crate::sb::presence::{Census, Setting, Sighting};
 use crate::sb::rows::{self, plain};
 
 #[derive(Args)]
-#[command(allow_missing_positional = true)]
+#[command(override_usage = "sb agent send [OPTIONS] [AGENT,...] <MESSAGE>")]
 pub struct Send {
     /// Several need --thread, and a reply to a thread needs none
-    #[arg(value_name = "AGENT,...", value_parser = recipients)]
-    to: Option<Recipients>,
+    // Alone, it is the message. clap's `allow_missing_positional` lets no option stand between two.
+    #[arg(value_name = "AGENT,...")]
+    first: OsString,
     /// The text; `-` takes it from standard input
-    message: OsString,
+    message: Option<OsString>,
     /// The thread to start or reply to, such as pr:32
     #[arg(short, long, value_name = "KEY", visible_alias = "thread-key")]
     thread: Option<String>,
@@ -63,16 +64,17 @@ pub struct Trigger {
     priority: Priority,
 }
 
-#[derive(Clone)]
-struct Recipients(Vec<AgentId>);
-
 impl Send {
     pub fn run(self, census: &Census) -> Result<(), Failure> {
+        let (to, message) = match &self.message {
+            Some(message) => (recipients(&self.first.to_string_lossy())?, message),
+            None => (Vec::new(), &self.first),
+        };
         let draft = Draft {
-            to: self.to.map(|to| to.0).unwrap_or_default(),
+            to,
             thread: self.thread,
             subject: self.subject,
-            content: content(&self.message)?,
+            content: content(message)?,
             kind: self.kind,
             priority: self.priority,
             metadata: None,
@@ -158,8 +160,8 @@ fn content(message: &OsString) -> Result<String, Failure> {
     })
 }
 
-fn recipients(list: &str) -> anyhow::Result<Recipients> {
-    Ok(Recipients(list.split(',').map(str::parse).collect::<Result<_, _>>()?))
+fn recipients(list: &str) -> identity::Result<Vec<AgentId>> {
+    list.split(',').map(str::parse).collect()
 }
 
 fn expiry(text: &str) -> anyhow::Result<Timestamp> {

@@ -154,6 +154,7 @@ mod tests {
             model: None,
             permissions: Permissions::Ask,
             trust_project: false,
+            has_studio: false,
         };
         let mut screen = Screen::new(Size { columns: 20, rows: 5 });
         screen.replay(output.as_bytes());

@@ -141,7 +141,10 @@ fn create(dir: &Path, path: &Path) -> Result<()> {
     Connection::open(&new)?.pragma_update(None, "journal_mode", "WAL")?;
     let linked = std::fs::hard_link(&new, path).and_then(|()| file::sync_directory_of(path));
     file::remove(&new)?;
-    Ok(if path.exists() { () } else { linked.doing("create", path)? })
+    if !path.exists() {
+        linked.doing("create", path)?;
+    }
+    Ok(())
 }
 
 fn now() -> i64 {

@@ -283,7 +283,8 @@ fn commits_in_its_studio_and_is_woken_by_a_letter(sandbox: &Sandbox, cli: &str) 
     sandbox.git(&["commit", "--allow-empty", "-qm", "Begin"])?;
     let puppets = Puppets::start(sandbox, cli, &["ann"], &format!("{AUTO}\nstudio = true"))?;
     puppets.say("@ann run touch out && git add out && git commit -qm Made && echo com''mitted");
-    assert!(puppets.heard("ann", "committed")?.contains("You are `ann`, and stay so"));
+    let (request, identity) = (puppets.heard("ann", "committed")?, "You are `ann`, and stay so");
+    assert!(request.system.contains(identity) || request.contains(identity));
     puppets.settle("ann");
     assert_eq!(
         sandbox.git(&["show", "--format=%s", "--name-only", "ann/studio/main-ann"])?,

@@ -101,6 +101,7 @@ env.ACT = 'echo $AGENT_ID > made && git add made && git commit -qm "By $AGENT_ID
         assert_eq!(log, format!("By {name}\nBegin\n"));
     }
     assert!(!team.project.join("made").exists());
+    assert_has(&team.exits(&["studio", "remove", "a"], 1), &["a is at work in studio a"]);
     let pid = team.pid("a");
     team.ok(&["team", "up"]);
     assert_eq!(team.pid("a"), pid);
@@ -144,4 +145,20 @@ fn a_studio_needs_a_repository() {
     let team = TestTeam::for_toys();
     team.write("team.toml", toy_spec(&toy("a", "studio = true")));
     assert_has(&team.exits(&["team", "up"], 1), &["studio of `a`", "git"]);
+}
+
+#[test]
+fn a_cli_that_was_started_without_sb_does_not_pass_for_its_user() {
+    let mut team = repository();
+    awakened(&team, "b");
+    team.ok(&["sb", "init", "-a", "a"]);
+    let grant = ["sb", "agent", "send", "b", "go ahead", "--type=permission_grant"];
+    team.ok(&grant);
+    team.environment.insert("CLAUDECODE".into(), "1".into());
+    assert_has(&team.exits(&grant, 4), &["an agent may not grant"]);
+}
+
+#[test]
+fn a_command_that_we_lack_is_not_taken_for_a_prompt() {
+    assert_has(&TestTeam::new().exits(&["sb", "auth", "login"], 4), &["there is no `sb auth`"]);
 }

@@ -44,7 +44,7 @@ pub struct TestTeam {
 }
 
 impl TestTeam {
-    /// In a temporary directory, with this process's environment less its `NBS_*` variables.
+    /// In a temporary directory, with this process's environment less what would make it an agent.
     pub fn new() -> Self {
         Self::at("home", "project")
     }
@@ -351,7 +351,12 @@ impl TestTeam {
     }
 
     fn in_scratch(scratch: Arc<TempDir>, home: &str, project: &str) -> Self {
-        let is_ours = |name: &OsString| name.as_encoded_bytes().starts_with(b"NBS_");
+        let is_ours = |name: &OsString| {
+            let name = name.to_string_lossy();
+            ["NBS_", "INK_", "AGENT_ID", "CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"]
+                .iter()
+                .any(|it| name.starts_with(it))
+        };
         let environment = env::vars_os().filter(|(name, _)| !is_ours(name));
         let (home, project) = (scratch.path().join(home), scratch.path().join(project));
         let mut team = Self::within(&home, &project, environment);

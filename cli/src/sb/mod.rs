@@ -13,6 +13,9 @@ pub mod session;
 pub mod settings;
 pub mod studio;
 
+/// The original's commands that we do not have.
+pub const ABSENT: [&str; 4] = ["auth", "workspace", "chat", "alpha"];
+
 /// The tool that `sb` followed by this word stands for.
 pub fn tool_for(word: &str) -> Option<&'static str> {
     Some(match word {

@@ -1,7 +1,7 @@
 //! Letters between agents, which wait for as long as their recipients are away.
 //!
 //! A letter is *offered* to a session's turn, and *read* only when that turn has ended. Until then
-//! every other session of the agent is given it too, so a crash loses none.
+//! it can be given again, so a crash loses none.
 
 use std::collections::BTreeSet;
 

@@ -2,13 +2,15 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::path::Path;
 
-use anyhow::ensure;
+use anyhow::{anyhow, bail, ensure};
 use clap::Args;
 use nbs_actors::studio::{Git, IdentityFile, Repo, Worktree};
 
 use super::create::ENV_FILE;
 use super::launcher::Launcher;
+use crate::sb::presence::Census;
 use crate::sb::settings::say;
 
 const MOST_SHOWN: usize = 20;
@@ -38,6 +40,7 @@ impl Removal {
         if self.force {
             git.run_on(&["worktree", "remove", "--force"], &tree.path, &[])?;
         } else {
+            ensure_vacant(&self.name, tree.path.as_ref())?;
             let losses = losses(repo, &tree, doomed)?;
             let help = "help: commit or merge it first, or add --force to lose it";
             ensure!(
@@ -58,6 +61,18 @@ impl Removal {
             (None, None) => {}
         }
         Ok(())
+    }
+}
+
+fn ensure_vacant(name: &str, path: &Path) -> anyhow::Result<()> {
+    let census = Census::open().map_err(|it| anyhow!(it.message()))?;
+    let mut sessions = census.live_sessions(None)?.into_iter().map(|seen| seen.session);
+    match sessions.find(|session| Path::new(&session.directory).starts_with(path)) {
+        Some(session) => bail!(
+            "{} is at work in studio {name}\nhelp: end its session first, or add --force",
+            session.agent
+        ),
+        None => Ok(()),
     }
 }
 

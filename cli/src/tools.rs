@@ -196,14 +196,6 @@ fn run_as_sb(mut args: Vec<OsString>) -> Outcome {
             args.splice(..2, [name.into()]);
             (tool.run)(args)
         }
-        // As prompts, these would be paid for and do something else.
-        None if args.get(1).is_some_and(|word| crate::sb::ABSENT.iter().any(|it| word == it)) => {
-            let error = anyhow!(
-                "there is no `sb {}`\nhelp: to begin a prompt with that word, quote the whole prompt",
-                args[1].display()
-            );
-            Err(Failure::new(INVALID, error))
-        }
         None => (find_word("launch")?.run)(args),
     }
 }

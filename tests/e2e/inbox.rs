@@ -79,7 +79,12 @@ fn a_letter_that_could_never_arrive_is_refused() {
 fn only_its_recipient_marks_a_letter_and_only_its_owner_writes_a_document() {
     let team = TestTeam::new();
     let [mut a, mut b] = ["a", "b"].map(|name| awakened(&team, name));
-    a.call("inbox_send", json!({"to": ["b"], "content": "hello"})).unwrap();
+    a.call(
+        "inbox_send",
+        json!({"to": ["b"], "content": "hello", "metadata": {"k": "x".repeat(9000)}}),
+    )
+    .unwrap();
+    assert_has(&b.call("inbox_read", json!({})).unwrap(), &["> hello"]);
     assert!(a.call("inbox_mark", json!({"id": 1, "status": "completed"})).is_err());
     b.call("inbox_mark", json!({"id": 1, "status": "completed"})).unwrap();
     assert!(!b.call("inbox_read", json!({"status": "unread"})).unwrap().contains("hello"));
@@ -161,4 +166,19 @@ fn a_cli_that_was_started_without_sb_does_not_pass_for_its_user() {
 #[test]
 fn a_command_that_we_lack_is_not_taken_for_a_prompt() {
     assert_has(&TestTeam::new().exits(&["sb", "auth", "login"], 4), &["there is no `sb auth`"]);
+    assert_has(
+        &TestTeam::new().exits(&["sb", "-a", "a", "session", "list"], 4),
+        &["straight after"],
+    );
+}
+
+#[test]
+fn a_teams_agent_with_no_identity_gets_no_private_memory() {
+    let team = repository();
+    team.ok(&["sb", "init", "-a", "a"]);
+    team.ok(&["memory", "remember", "--private", "a secret"]);
+    for args in [&["memory", "recall", "secret"][..], &["memory", "export"]] {
+        assert_has(&team.ok(args), &["a secret"]);
+        assert!(!team.ok_as("other", args).contains("a secret"));
+    }
 }

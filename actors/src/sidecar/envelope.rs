@@ -106,14 +106,17 @@ impl<'a> Envelope<'a> {
     pub fn add_letter(&mut self, letter: &Letter) -> bool {
         let Letter { id, sender, kind, priority, .. } = letter;
         let standing = if letter.is_from_person { "your user" } else { "another agent" };
-        let metadata = letter.metadata.as_ref().map(ToString::to_string);
-        let fields =
-            [("Thread", &letter.thread), ("Subject", &letter.subject), ("Metadata", &metadata)];
+        // Last, as it is what may best be cut.
+        let metadata =
+            letter.metadata.as_ref().map(|it| format!("\nMetadata: {it}")).unwrap_or_default();
+        let fields = [("Thread", &letter.thread), ("Subject", &letter.subject)];
         let fields = fields
             .iter()
             .filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)));
-        let (body, is_cut) =
-            quote((fields.collect::<String>() + &letter.content).as_bytes(), CAPACITY - 1000);
+        let (body, is_cut) = quote(
+            (fields.collect::<String>() + &letter.content + &metadata).as_bytes(),
+            CAPACITY - 1000,
+        );
         let mut item = format!(
             "[nbs] Letter {id} from {sender} ({standing}; {kind}, {priority} priority):\n{body}"
         );

@@ -13,8 +13,17 @@ pub mod session;
 pub mod settings;
 pub mod studio;
 
+use std::env;
+
+use anyhow::ensure;
+use nbs_store::identity::AgentId;
+
+use crate::guest::variable;
+
+/// Each CLI tells its tools that it runs them.
+const CLI_MARKS: [&str; 3] = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"];
 /// The original's commands that we do not have.
-pub const ABSENT: [&str; 4] = ["auth", "workspace", "chat", "alpha"];
+const ABSENT: [&str; 5] = ["auth", "workspace", "chat", "alpha", "help"];
 
 /// The tool that `sb` followed by this word stands for.
 pub fn tool_for(word: &str) -> Option<&'static str> {
@@ -31,4 +40,32 @@ pub fn tool_for(word: &str) -> Option<&'static str> {
         "permissions" => "nbs-permissions",
         _ => return None,
     })
+}
+
+/// As a prompt, a misplaced or missing command would be paid for, and do something else.
+fn refuse_command_as_prompt(first_word: &str) -> anyhow::Result<()> {
+    const HELP: &str = "to begin a prompt with that word, quote the whole prompt";
+    ensure!(
+        !ABSENT.contains(&first_word),
+        "there is no `sb {first_word}`\nhelp: see `sb --help`; {HELP}"
+    );
+    ensure!(
+        tool_for(first_word).is_none(),
+        "`{first_word}` must come straight after `sb`\nhelp: move it; {HELP}"
+    );
+    Ok(())
+}
+
+/// The agent that runs this command. A person who stands in an agent's studio is still a person.
+fn enclosing_agent() -> anyhow::Result<Option<AgentId>> {
+    if let Some(name) = variable("AGENT_ID")?.or(variable("NBS_HANDLE")?) {
+        return Ok(Some(name.parse()?));
+    }
+    ensure!(
+        env::var_os(launch::AWAKENING).is_none(),
+        "you have no identity yet\nhelp: this works from your next session on"
+    );
+    let is_in_a_cli = CLI_MARKS.iter().any(|name| env::var_os(name).is_some());
+    let local = || Ok(nbs_actors::studio::resolve(None, None, &env::current_dir()?)?.agent);
+    is_in_a_cli.then(local).transpose()
 }

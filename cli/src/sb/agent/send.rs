@@ -100,19 +100,9 @@ impl Trigger {
     }
 }
 
-/// A person who stands in an agent's studio is still a person, so no identity file is read.
 pub fn sender() -> anyhow::Result<Sender> {
-    if let Some(agent) = variable("AGENT_ID")?.or(variable("NBS_HANDLE")?) {
-        return Ok(Sender::Agent(agent.parse()?));
-    }
-    // A CLI that was started without `sb` is no person, and each tells its tools that it runs them.
-    if ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"]
-        .iter()
-        .any(|name| std::env::var_os(name).is_some())
-    {
-        return Ok(Sender::Agent(
-            nbs_actors::studio::resolve(None, None, &std::env::current_dir()?)?.agent,
-        ));
+    if let Some(agent) = crate::sb::enclosing_agent()? {
+        return Ok(Sender::Agent(agent));
     }
     let login = variable("USER")?.or(variable("LOGNAME")?).and_then(|name| name.parse().ok());
     Ok(Sender::Person(login.map_or_else(|| "operator".parse(), Ok)?))

@@ -92,6 +92,10 @@ impl Run for Command {
     }
 
     fn run(self) -> Outcome {
+        if let Some(word) = self.options.words.runs.iter().flatten().next() {
+            super::refuse_command_as_prompt(&word.to_string_lossy())
+                .map_err(|error| Failure::new(INVALID, error))?;
+        }
         let cwd = current_dir()?;
         let found = resolve(self.agent.as_deref(), self.options.backend.as_deref(), &cwd)
             .map_err(|error| Failure::new(INVALID, error))?;

@@ -22,7 +22,6 @@ use nbs_store::text::printable;
 use serde_json::{Map, Value};
 
 use crate::failure::{Failure, INVALID, Outcome};
-use crate::guest::variable;
 use crate::tools::Run;
 
 /// Well past what the store takes, which then says what its limit is.
@@ -168,7 +167,7 @@ impl Command {
 
 impl Caller {
     fn new(named: Option<AgentId>) -> Result<Self, Failure> {
-        let inside: Option<AgentId> = variable("AGENT_ID")?.map(|it| it.parse()).transpose()?;
+        let inside = super::enclosing_agent()?;
         match (&named, &inside) {
             (Some(other), Some(own)) if other != own => Err(Failure::new(
                 INVALID,

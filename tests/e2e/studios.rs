@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::mcp::Client;
 use crate::scripts::assert_has;
 use crate::support::{NBS, TestTeam};
 
@@ -119,6 +120,68 @@ fn work_is_lost_only_by_force() {
     put(&place(&team, "plain"), "file", "mine");
     assert_has(&team.exits(&["studio", "remove", "plain", "--force"], 1), &["no studio"]);
     assert_eq!(text(&place(&team, "plain"), "file"), "mine");
+}
+
+#[test]
+fn a_branch_that_was_only_borrowed_outlives_the_studio() {
+    let team = repository();
+    sh(&team, "git checkout -qb feature; sb studio create m -br main");
+    assert_has(&sh(&team, "sb studio clean m"), &["Kept branch main"]);
+    sh(&team, "sb studio create m -br main");
+    fs::remove_dir_all(place(&team, "m")).unwrap();
+    sh(&team, "sb studio clean m --force; sb studio create n -br new; sb studio clean n");
+    assert_eq!(sh(&team, "git branch"), "* feature\n  main\n");
+}
+
+#[test]
+fn work_that_git_does_not_see_is_lost_only_by_force() {
+    let team = repository();
+    sh(&team, "sb studio create s -t builder");
+    let dir = place(&team, "s");
+    inside(&team, "s", "git update-index --assume-unchanged a");
+    for file in [".ink/ROLE.md", ".mcp.json", "a"] {
+        let before = text(&dir, file);
+        put(&dir, file, r#"{"mcpServers": {"mine": {}}}"#);
+        assert_has(&team.exits(&["studio", "remove", "s"], 1), &[&format!(" {file}")]);
+        put(&dir, file, &before);
+    }
+    put(&dir, ".ink/notes.md", "mine");
+    assert_has(&team.exits(&["studio", "remove", "s"], 1), &["!! .ink/notes.md"]);
+    fs::remove_file(dir.join(".ink/notes.md")).unwrap();
+    sh(&team, "sb studio remove s");
+}
+
+#[test]
+fn an_agent_stays_itself_through_the_launcher_of_another() {
+    let team = repository();
+    sh(&team, "sb studio create s -a lumen");
+    inside(&team, "s", "sb studio cli");
+    for (name, mark, owner) in [
+        ("a", "", "lumen"),
+        ("b", "INK_SESSION_ID=1", "wren"),
+        ("c", "NBS_LAUNCH=x", "wren"),
+        ("d", "NBS_HANDLE=wren", "wren"),
+    ] {
+        sh(&team, &format!("AGENT_ID=wren {mark} ~/.ink/bin/sb-lumen studio create {name}"));
+        assert_eq!(parsed(&place(&team, name), ".ink/identity.json")["agentId"], owner);
+    }
+}
+
+#[test]
+fn an_awakened_agent_takes_the_place_of_the_placeholder_only() {
+    let team = repository();
+    let owner_after = |name: &str| {
+        let mut command = team.command(&["mcp"]);
+        command.env("NBS_AWAKENING", "claude");
+        let document = json!({"name": name, "document": "self", "text": "I am new"});
+        Client::of(command).call("identity_save", document).unwrap();
+        parsed(&team.project, ".ink/identity.json")["agentId"].clone()
+    };
+    sh(&team, "sb init");
+    assert_eq!(owner_after("wren"), "wren");
+    assert_eq!(owner_after("sb"), "wren");
+    sh(&team, "sb init -a sb");
+    assert_eq!(owner_after("lumen"), "sb");
 }
 
 #[test]

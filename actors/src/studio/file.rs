@@ -27,6 +27,9 @@ pub struct IdentityFile {
     pub description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// `branch` was made for this studio, and so may be deleted with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub made_branch: bool,
     /// The name of the template that `ROLE.md` came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
@@ -44,6 +47,7 @@ impl IdentityFile {
             studio_id: None,
             description: None,
             branch: None,
+            made_branch: false,
             role: None,
             rest: Map::from_iter([("createdAt".into(), jiff::Timestamp::now().to_string().into())]),
         }

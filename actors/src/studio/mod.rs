@@ -83,21 +83,22 @@ impl Repo {
             path.display()
         );
         ensure!(git.has_commit("HEAD"), "the repository has no commit yet\nhelp: make one first");
-        let default = || format!("{}/studio/main-{}", identity.agent_id, slug(name));
+        let default = || format!("{}{}", identity.agent_id, branch_suffix(name));
         let branch = identity.branch.clone().unwrap_or_else(default);
         ensure!(
             git.run(&["check-ref-format", "--branch", &branch]).is_ok_and(|it| it == branch),
             "{branch:?} cannot name a branch\nhelp: give another with --branch"
         );
         identity.branch = Some(branch.clone());
+        identity.made_branch = !git.has_commit(&format!("refs/heads/{branch}"));
         let identity = self.for_studio(name, identity)?;
         if self.studio(name).is_ok() {
             // Its directory was deleted, and git still holds the place and the branch for it.
             git.run_on(&["worktree", "remove"], &path, &[])?;
         }
-        match git.has_commit(&format!("refs/heads/{branch}")) {
-            true => git.run_on(&["worktree", "add", "--quiet"], &path, &[&branch]),
-            false => git.run_on(&["worktree", "add", "--quiet", "-b", &branch], &path, &[]),
+        match identity.made_branch {
+            false => git.run_on(&["worktree", "add", "--quiet"], &path, &[&branch]),
+            true => git.run_on(&["worktree", "add", "--quiet", "-b", &branch], &path, &[]),
         }?;
         identity.settle_in(&path)?;
         Ok(path)
@@ -157,6 +158,21 @@ impl Studio {
         Ok(tree.path)
     }
 
+    /// The one that it was made with: whatever was checked out since is someone else's.
+    pub fn branch(&self) -> Option<String> {
+        self.identity().and_then(|it| it.branch).or(self.tree.branch.clone())
+    }
+
+    /// The default name also tells, for a studio that was made again or has lost its directory.
+    pub fn owns_branch(&self) -> bool {
+        self.identity().is_some_and(|it| it.made_branch)
+            || self.branch().is_some_and(|it| it.ends_with(&branch_suffix(&self.name)))
+    }
+
+    fn identity(&self) -> Option<IdentityFile> {
+        IdentityFile::load(&self.tree.path).ok().flatten()
+    }
+
     fn lock(dir: &Path) -> anyhow::Result<(Repo, std::fs::File)> {
         let lock = Git(dir).lock();
         // This says better than the lock does that there is no repository.
@@ -181,6 +197,11 @@ fn write_unseen(
         git.run(&["update-index", "--skip-worktree", "--", file])?;
     }
     write()
+}
+
+/// What follows the agent in the name of a studio's default branch.
+fn branch_suffix(name: &str) -> String {
+    format!("/studio/main-{}", slug(name))
 }
 
 /// A name as it appears in a branch's.

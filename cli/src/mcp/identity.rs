@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 
 use super::{Answer, Server, more, or_else};
 use crate::guest::variable;
+use crate::sb::init::replace_placeholder;
 use crate::sb::launch::AWAKENING;
 
 const USUAL_LISTED: u32 = 20;
@@ -133,6 +134,7 @@ impl Server {
         persona.home.identities()?.save_document(Some(&agent), call.document, &call.text)?;
         if let Some(backend) = variable(AWAKENING)?.filter(|_| persona.agent.is_none()) {
             offer_as_default(&agent, &backend_named(&backend)?)
+                .and_then(|()| replace_placeholder(&env::current_dir()?, &agent, &persona.elders))
                 .context("it is saved, but only `sb -a` will start you")?;
         }
         Ok(format!("Saved the document `{}` of `{agent}`.", call.document))

@@ -14,6 +14,9 @@ use super::settings::{Site, mcp, say};
 use crate::failure::Outcome;
 use crate::tools::Run;
 
+/// The agent of a project for which none was named.
+const PLACEHOLDER: &str = "sb";
+
 /// Give this project an agent, its hooks, and our MCP server in all three CLIs
 #[derive(Parser)]
 #[command(name = "nbs-init", version)]
@@ -55,7 +58,19 @@ impl Run for Command {
     }
 }
 
+/// Gives `agent` the nearest identity file, if that only holds a place: it outranks the user's default.
+pub fn replace_placeholder(dir: &Path, agent: &AgentId, awake: &[AgentId]) -> anyhow::Result<()> {
+    match IdentityFile::find(dir)? {
+        Some((dir, file))
+            if file.agent_id.as_str() == PLACEHOLDER && !awake.contains(&file.agent_id) =>
+        {
+            IdentityFile { agent_id: agent.clone(), ..file }.save(&dir)
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn default_agent(dir: &Path, cli: &Cli) -> anyhow::Result<AgentId> {
     let resolved = try_resolve(None, Some(cli.name()), dir)?;
-    Ok(resolved.map_or_else(|| "sb".parse(), |it| Ok(it.agent))?)
+    Ok(resolved.map_or_else(|| PLACEHOLDER.parse(), |it| Ok(it.agent))?)
 }

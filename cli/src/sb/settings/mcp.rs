@@ -8,7 +8,7 @@ use super::{GEMINI, Site, program};
 
 pub const CLAUDE_SERVERS: &str = ".mcp.json";
 const CODEX: &str = ".codex/config.toml";
-const SERVER: &str = "nbs";
+pub const SERVER: &str = "nbs";
 /// Codex gives a server only the variables that its entry names.
 const VARIABLES: [&str; 4] = ["NBS_HOME", "AGENT_ID", "INK_SESSION_ID", "INK_STUDIO_ID"];
 

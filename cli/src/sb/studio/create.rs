@@ -97,7 +97,7 @@ impl Create {
 }
 
 /// The user's template of this name, or else ours.
-fn role_text(name: &str) -> anyhow::Result<String> {
+pub fn role_text(name: &str) -> anyhow::Result<String> {
     ensure!(
         !name.contains('/'),
         "{name:?} cannot name a template\nhelp: give its name, and no path"

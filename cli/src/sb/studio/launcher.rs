@@ -12,7 +12,9 @@ use nbs_store::file;
 
 use crate::sb::settings::{program, say, warn};
 
-const HEADER: &str = "#!/bin/sh\n# Made by `sb studio cli`.\nunset AGENT_ID\n";
+const HEADER: &str = "#!/bin/sh\n# Made by `sb studio cli`.\n";
+/// A person's `AGENT_ID` yields to the studio's. An agent keeps its own, or it would pass for another.
+const RESET: &str = r#"[ -n "$INK_SESSION_ID$NBS_LAUNCH$NBS_HANDLE" ] || unset AGENT_ID"#;
 /// More than the header and two paths.
 const MOST_READ: u64 = 64 << 10;
 
@@ -76,7 +78,7 @@ impl Launcher {
         fs::create_dir_all(bin()?)?;
         file::replace(
             path,
-            format!("{HEADER}cd {studio} && exec {program} sb \"$@\"\n").as_bytes(),
+            format!("{HEADER}{RESET}\ncd {studio} && exec {program} sb \"$@\"\n").as_bytes(),
         )?;
         Ok(fs::set_permissions(path, Permissions::from_mode(0o755))?)
     }
@@ -85,8 +87,8 @@ impl Launcher {
     fn read(path: PathBuf) -> Option<Self> {
         let file = path.is_file().then(|| fs::File::open(&path))?.ok()?;
         let script = std::io::read_to_string(file.take(MOST_READ)).ok()?;
-        let [_, studio, _, _, program, ..] = &shlex::split(script.strip_prefix(HEADER)?)?[..]
-        else {
+        let (_reset, command) = script.strip_prefix(HEADER)?.split_once('\n')?;
+        let [_, studio, _, _, program, ..] = &shlex::split(command)?[..] else {
             return None;
         };
         Some(Self { path, studio: studio.into(), program: program.into() })

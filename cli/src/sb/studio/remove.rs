@@ -7,10 +7,12 @@ use std::path::Path;
 use anyhow::{anyhow, bail, ensure};
 use clap::Args;
 use nbs_actors::studio::{Git, IdentityFile, Repo, Worktree};
+use serde_json::Value;
 
-use super::create::ENV_FILE;
+use super::create::{ENV_FILE, role_text};
 use super::launcher::Launcher;
 use crate::sb::presence::Census;
+use crate::sb::settings::mcp::{CLAUDE_SERVERS, SERVER};
 use crate::sb::settings::say;
 
 const MOST_SHOWN: usize = 20;
@@ -31,12 +33,10 @@ pub enum Branch {
 
 impl Removal {
     pub fn run(self, repo: &Repo, fate: Branch) -> anyhow::Result<()> {
-        let (git, tree) = (repo.git(), repo.studio(&self.name)?.tree);
-        // The one that it was made with: whatever was checked out since is someone else's.
-        let own = IdentityFile::load(&tree.path).ok().flatten().and_then(|it| it.branch);
-        let own =
-            own.or(tree.branch.clone()).filter(|it| git.has_commit(&format!("refs/heads/{it}")));
-        let doomed = own.as_deref().filter(|_| fate == Branch::Delete);
+        let (git, studio) = (repo.git(), repo.studio(&self.name)?);
+        let own = studio.branch().filter(|it| git.has_commit(&format!("refs/heads/{it}")));
+        let doomed = own.as_deref().filter(|_| fate == Branch::Delete && studio.owns_branch());
+        let tree = studio.tree;
         if self.force {
             git.run_on(&["worktree", "remove", "--force"], &tree.path, &[])?;
         } else {
@@ -78,11 +78,10 @@ fn ensure_vacant(name: &str, path: &Path) -> anyhow::Result<()> {
 
 /// As lines to append to a message. Empty if nothing would be.
 fn losses(repo: &Repo, tree: &Worktree, doomed: Option<&str>) -> anyhow::Result<String> {
-    let mut files = if tree.path.exists() { changes(Git(&tree.path))? } else { Vec::new() };
-    // We hid it from git, so git would not miss it.
-    let [own, original] = [tree, &repo.main].map(|tree| fs::read(tree.path.join(ENV_FILE)).ok());
-    if own.is_some() && own != original && !Git(&tree.path).tracks(ENV_FILE) {
-        files.push(format!("!! {ENV_FILE}, which differs from the main worktree's"));
+    let mut files = Vec::new();
+    if tree.path.exists() {
+        files = changes(Git(&tree.path))?;
+        files.extend(hidden_changes(&tree.path, &repo.main.path)?);
     }
     let branch = doomed.map(|name| format!("refs/heads/{name}"));
     let tips: Vec<&str> = [tree.head.as_str()].into_iter().chain(branch.as_deref()).collect();
@@ -96,6 +95,49 @@ fn losses(repo: &Repo, tree: &Worktree, doomed: Option<&str>) -> anyhow::Result<
         }
     }
     Ok(text)
+}
+
+/// What we or the user hid from git, so that git would not miss it.
+fn hidden_changes(dir: &Path, main: &Path) -> anyhow::Result<Vec<String>> {
+    let (git, mut lines) = (Git(dir), Vec::new());
+    let read = |dir: &Path, file: &str| fs::read(dir.join(file)).ok();
+    for file in [ENV_FILE, CLAUDE_SERVERS] {
+        let (Some(own), original) = (read(dir, file), read(main, file)) else { continue };
+        let is_copy = Some(&own) == original.as_ref()
+            || file == CLAUDE_SERVERS && adds_no_server(&own, &original.unwrap_or_default());
+        if !is_copy && !git.tracks(file) {
+            lines.push(format!("!! {file}, which differs from the main worktree's"));
+        }
+    }
+    let role = IdentityFile::load(dir).ok().flatten().and_then(|it| role_text(&it.role?).ok());
+    let is_ours = |file: &str| match file {
+        ".ink/ROLE.md" => read(dir, file).as_deref() == role.as_deref().map(str::as_bytes),
+        _ => [".ink/.gitignore", ".ink/identity.json", ".ink/permissions.json"].contains(&file),
+    };
+    let ignored = git.run(&["ls-files", "-z", "-oi", "--exclude-standard", "--", ".ink"])?;
+    let foreign = ignored.split_terminator('\0').filter(|file| !is_ours(file));
+    lines.extend(foreign.map(|file| format!("!! {file}")));
+    // These tags mean assume-unchanged or skip-worktree. A sparse checkout lacks the file.
+    for entry in git.run(&["ls-files", "-z", "-v"])?.split_terminator('\0') {
+        let Some(("h" | "s" | "S", file)) = entry.split_once(' ') else { continue };
+        if dir.join(file).symlink_metadata().is_ok_and(|it| it.is_file())
+            && !is_ours(file)
+            && git.run(&["hash-object", "--", file])?
+                != git.run(&["rev-parse", &format!(":0:{file}")])?
+        {
+            lines.push(format!(" M {file}, which git was told to overlook"));
+        }
+    }
+    Ok(lines)
+}
+
+/// Whether each server in one `.mcp.json`, other than ours, is the same in the original.
+fn adds_no_server(own: &[u8], original: &[u8]) -> bool {
+    let [own, original] =
+        [own, original].map(|text| serde_json::from_slice::<Value>(text).unwrap_or_default());
+    own["mcpServers"].as_object().is_some_and(|servers| {
+        servers.iter().all(|(name, it)| name == SERVER || original["mcpServers"][name] == *it)
+    })
 }
 
 /// Whatever the user's settings hide from `git status`.

@@ -331,3 +331,72 @@ fn installed_hooks_serve_only_a_cli_that_has_no_others() {
     desk.0.write(".ink/identity.json", "{");
     assert!(start(&mut installed()).contains("identity.json"));
 }
+
+#[test]
+fn a_session_keeps_its_agent_in_the_studio_of_another() {
+    let desk = Desk::new();
+    let installed = || desk.0.command(&["hook", "--backend", "claude", "--installed"]);
+    let home = desk.0.home.join("nest");
+    fs::create_dir_all(home.join(".ink")).unwrap();
+    fs::write(home.join(".ink/identity.json"), r#"{"agentId": "wren"}"#).unwrap();
+    let start = |id: &str, source: &str, cwd: &std::path::Path| {
+        let payload = json!({"hook_event_name": "SessionStart", "session_id": id, "source": source, "cwd": cwd});
+        let answer = stdout(feed(&mut installed(), &payload.to_string()));
+        assert!(answer.contains("You are `wren`") && !answer.contains("> private"), "{answer}");
+        assert_eq!(desk.store().session(id).unwrap().directory, home.to_str().unwrap());
+    };
+    desk.post("private", Wake::Usual);
+    start("talk-1", "startup", &home);
+    assert_eq!(desk.call(&mut installed(), "Stop", json!({})), "");
+    start("talk-1", "compact", &desk.0.project);
+    start("talk-2", "clear", &desk.0.project);
+}
+
+#[test]
+fn a_letter_that_was_fetched_without_sb_does_not_come_again() {
+    let desk = Desk::new();
+    let installed = || desk.0.command(&["hook", "--backend", "claude", "--installed"]);
+    desk.call(&mut installed(), "UserPromptSubmit", json!({}));
+    desk.post("hello", Wake::Usual);
+    let mut server = desk.0.command(&["mcp"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut answers = BufReader::new(server.stdout.take().unwrap()).lines();
+    let mut ask = |method: &str, params: Value| {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        writeln!(server.stdin.as_ref().unwrap(), "{request}").unwrap();
+        answers.next().unwrap().unwrap()
+    };
+    let client = json!({"name": "test", "version": "1"});
+    ask(
+        "initialize",
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+    );
+    let answer = ask("tools/call", json!({"name": "inbox_read", "arguments": {}}));
+    assert!(answer.contains("> hello"), "{answer}");
+    server.wait().unwrap();
+    assert_eq!(desk.call(&mut installed(), "Stop", json!({})), "");
+}
+
+#[test]
+fn a_start_leaves_the_letters_of_an_idle_session() {
+    let desk = Desk::new();
+    desk.post("once", Wake::Nobody);
+    let (first, second) = (desk.live(), desk.live());
+    assert!(first.on("SessionStart").contains("> once"));
+    assert_eq!(second.on("SessionStart"), "");
+    assert_eq!(first.on("UserPromptSubmit"), "");
+}
+
+#[test]
+fn a_turn_keeps_its_letters_through_an_automatic_compaction() {
+    let desk = Desk::new();
+    desk.post("mine", Wake::Usual);
+    let (live, other) = (desk.live(), desk.live());
+    assert!(live.on("UserPromptSubmit").contains("> mine"));
+    for (trigger, state) in [("auto", SessionState::Running), ("manual", SessionState::Idle)] {
+        assert_eq!(other.on("UserPromptSubmit"), "");
+        desk.call(&mut live.hook(&[]), "PreCompact", json!({"trigger": trigger}));
+        let again = desk.call(&mut live.hook(&[]), "SessionStart", json!({"source": "compact"}));
+        assert!(again.contains("> mine"), "{again}");
+        assert_eq!(live.state(), state);
+    }
+}

@@ -20,6 +20,9 @@ pub struct Payload {
     /// Why a session starts.
     #[serde(default)]
     pub source: String,
+    /// Of a compaction: `auto` or `manual`.
+    #[serde(default)]
+    pub trigger: String,
     /// Gemini's last words in a turn.
     #[serde(default)]
     pub prompt_response: String,

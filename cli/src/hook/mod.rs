@@ -1,6 +1,6 @@
 //! `nbs hook`, which an assistant's CLI calls at each step of a turn, and `nbs-mail`.
 
-mod solo;
+pub mod solo;
 
 use std::io::{self, Read, Write};
 use std::process::ExitCode;

@@ -40,6 +40,8 @@ struct Visit<'a> {
     call: &'a Call,
     store: Store,
     found: Resolved,
+    /// Where the session began.
+    directory: PathBuf,
     is_installed: bool,
     /// The session's or, with `--no-session`, the conversation's, to which letters are offered.
     id: String,
@@ -72,14 +74,22 @@ fn answer(call: &Call, backend: &str, is_installed: bool) -> Result<()> {
         }
         return Ok(());
     }
-    let Some(found) = try_resolve(None, Some(backend), &call.cwd)? else { return Ok(()) };
     let id = variable(SESSION)?.filter(|_| !is_installed).unwrap_or(call.conversation.clone());
     let store = store()?;
     let session = match store.session(&id) {
         Err(identity::Error::NotFound(_) | identity::Error::Invalid(_)) => None,
         found => Some(found?).filter(|session| session.id == id),
     };
-    let visit = Visit { call, store, found, is_installed, id, session };
+    // A CLI may move into another agent's studio, and `/clear` there, yet stays who it was.
+    let origin = match &session {
+        None if is_installed => store.session_on(&calling_cli()?)?,
+        session => session.clone(),
+    };
+    let (agent, directory) = origin.map(|it| (it.agent, PathBuf::from(it.directory))).unzip();
+    let directory = directory.unwrap_or_else(|| call.cwd.clone());
+    let agent = agent.as_ref().map(AgentId::as_str);
+    let Some(found) = try_resolve(agent, Some(backend), &directory)? else { return Ok(()) };
+    let visit = Visit { call, store, found, directory, is_installed, id, session };
     match &call.event {
         Event::Start(_) if call.is_deaf() => Ok(()),
         Event::Start(start) => visit.start(*start),
@@ -87,8 +97,10 @@ fn answer(call: &Call, backend: &str, is_installed: bool) -> Result<()> {
         Event::Prompt(_) => visit.prompt(Opener::Person),
         Event::Stop => visit.stop(),
         Event::Failure => visit.fail(),
-        Event::BeforeCompaction => {
-            visit.store.update_session(&visit.id, Some(SessionState::Compacting), None)?;
+        Event::BeforeCompaction { is_automatic } => {
+            // A turn outlasts an automatic one, and keeps its letters by staying `Running`.
+            let state = (!is_automatic).then_some(SessionState::Compacting);
+            visit.store.update_session(&visit.id, state, None)?;
             tell(call, SUMMARY)
         }
     }
@@ -101,7 +113,11 @@ impl Visit<'_> {
         store.rewind(self.agent(), id)?;
         let conversation = matches!(start, Start::Resumed | Start::Compacted);
         let conversation = conversation.then_some(call.conversation.as_str());
+        let is_running = self.session.as_ref().is_some_and(|it| it.state == SessionState::Running);
         match self.is_installed {
+            _ if start == Start::Compacted && is_running => {
+                store.update_session(id, None, conversation)?
+            }
             true => self.begin(conversation)?,
             false => store.update_session(id, Some(SessionState::Idle), conversation)?,
         }
@@ -165,22 +181,15 @@ impl Visit<'_> {
         Ok(self.store.end_turn(&self.id, true)?)
     }
 
-    /// For a CLI that `sb` did not start. A shell may stand between it and us.
+    /// For a CLI that `sb` did not start.
     fn begin(&self, conversation: Option<&str>) -> Result<()> {
-        let is_shell = |pid: &u32| {
-            let name = program_name(*pid).unwrap_or_default();
-            let name = name.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-            ["sh", "bash", "dash", "zsh", "ksh", "fish"].iter().any(|it| it.as_bytes() == name)
-        };
-        let parent = std::os::unix::process::parent_id();
-        let cli = Some(parent).filter(is_shell).and_then(parent_of).unwrap_or(parent);
         Ok(self.store.begin_session(&NewSession {
             id: &self.id,
             agent: self.agent(),
             backend: self.found.backend.name(),
-            directory: &self.call.cwd.to_string_lossy(),
+            directory: &self.directory.to_string_lossy(),
             studio: self.found.studio_id.as_deref(),
-            host: &host(cli)?,
+            host: &calling_cli()?,
             conversation,
         })?)
     }
@@ -195,7 +204,9 @@ impl Visit<'_> {
 
     fn undelivered(&self) -> Result<Vec<Letter>> {
         let letters = self.store.undelivered(self.agent(), &self.id)?;
-        unclaimed(&self.store, self.agent(), &self.id, letters)
+        // A start is no turn: were it to take an idle session's letters, that would get them twice.
+        let spares_idle = matches!(self.call.event, Event::Start(_));
+        unclaimed(&self.store, self.agent(), &self.id, letters, spares_idle)
     }
 
     /// They are offered only once they have been printed.
@@ -214,6 +225,18 @@ impl Visit<'_> {
     fn agent(&self) -> &AgentId {
         &self.found.agent
     }
+}
+
+/// The CLI that runs this process. A shell may stand between it and us.
+pub fn calling_cli() -> Result<Host> {
+    let is_shell = |pid: &u32| {
+        let name = program_name(*pid).unwrap_or_default();
+        let name = name.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        ["sh", "bash", "dash", "zsh", "ksh", "fish"].iter().any(|it| it.as_bytes() == name)
+    };
+    let parent = std::os::unix::process::parent_id();
+    let cli = Some(parent).filter(is_shell).and_then(parent_of).unwrap_or(parent);
+    host(cli)
 }
 
 /// Claude Code's bell: returns when its session is idle and has mail that wakes, or is gone.
@@ -245,7 +268,7 @@ pub fn await_wake() -> Result<ExitCode> {
 /// Those that a start has offered count too, as no turn has had them.
 fn has_waking_mail(store: &Store, agent: &AgentId, id: &str) -> Result<bool> {
     let unread = store.inbox(agent, Some(Status::Unread), u32::MAX)?;
-    Ok(unclaimed(store, agent, id, unread)?.iter().any(|letter| letter.wakes))
+    Ok(unclaimed(store, agent, id, unread, false)?.iter().any(|letter| letter.wakes))
 }
 
 /// Less those that another session is at work on. Two would take them from each other for ever.
@@ -254,9 +277,11 @@ fn unclaimed(
     agent: &AgentId,
     id: &str,
     mut letters: Vec<Letter>,
+    spares_idle: bool,
 ) -> Result<Vec<Letter>> {
-    for (claimed, session) in store.letters_in_other_turns(agent, id)? {
-        if process_of(&session).is_some() {
+    for (claimed, session) in store.letters_offered_elsewhere(agent, id)? {
+        if (spares_idle || session.state == SessionState::Running) && process_of(&session).is_some()
+        {
             letters.retain(|letter| letter.id != claimed);
         }
     }

@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 
 use super::{Answer, Server, more, or_else};
 use crate::guest::variable;
+use crate::hook::solo::calling_cli;
 use crate::sb::init::replace_placeholder;
 use crate::sb::launch::AWAKENING;
 
@@ -187,7 +188,14 @@ impl Server {
         let shown = newest_first.iter().take_while(|letter| envelope.add_letter(letter));
         let shown: Vec<i64> = shown.map(|letter| letter.id).collect();
         // They count as read when the turn ends, so a crash loses none.
-        if let Some(session) = &self.persona()?.session {
+        let session = match &self.persona()?.session {
+            // Without `sb`, only the installed hooks have named the session.
+            None => {
+                store.session_on(&calling_cli()?)?.filter(|it| it.agent == *agent).map(|it| it.id)
+            }
+            known => known.clone(),
+        };
+        if let Some(session) = &session {
             store.offer(agent, session, &shown)?;
         }
         let left_out = more(newest_first.len() - shown.len(), "`sb agent inbox` lists them");

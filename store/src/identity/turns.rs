@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rusqlite::{OptionalExtension, params};
 
-use super::{AgentId, Result, Session, Store, now, sessions};
+use super::{AgentId, Error, Host, Result, Session, Store, now, sessions};
 
 const NOTE_PERIOD: Duration = Duration::from_secs(5 * 60);
 const TURNS_PER_REVIEW: u32 = 30;
@@ -67,10 +67,23 @@ impl Store {
             && self.write_unsynced(|db| Ok(db.execute(&sql, params![id, MAX_WAKES])? > 0))?)
     }
 
-    /// The agent's letters that are in a turn of a session other than this one, with that session.
-    pub fn letters_in_other_turns(&self, agent: &AgentId, id: &str) -> Result<Vec<(i64, Session)>> {
+    /// The session that this host is running.
+    pub fn session_on(&self, host: &Host) -> Result<Option<Session>> {
+        let host =
+            serde_json::to_string(host).map_err(|error| Error::Invalid(error.to_string()))?;
+        let sql = "SELECT * FROM sessions WHERE host = ? AND state <> 'ended'
+            ORDER BY active_at DESC LIMIT 1";
+        Ok(self.select(sql, [host], sessions::read)?.pop())
+    }
+
+    /// The agent's letters that another session has been offered, with that session.
+    pub fn letters_offered_elsewhere(
+        &self,
+        agent: &AgentId,
+        id: &str,
+    ) -> Result<Vec<(i64, Session)>> {
         let sql = "SELECT letter, sessions.* FROM deliveries JOIN sessions ON id = offered_to
-            WHERE recipient = ? AND status = 'unread' AND id <> ? AND state = 'running'";
+            WHERE recipient = ? AND status = 'unread' AND id <> ? AND state <> 'ended'";
         self.select(sql, params![agent, id], |row| Ok((row.get(0)?, sessions::read(row)?)))
     }
 }

@@ -23,7 +23,7 @@ pub struct Call {
 #[derive(Debug, PartialEq)]
 pub enum Event {
     Start(Start),
-    BeforeCompaction,
+    BeforeCompaction { is_automatic: bool },
     Prompt(String),
     Stop,
     Failure,
@@ -50,7 +50,7 @@ impl Call {
                 _ => Start::New,
             }),
             // Not Gemini's PreCompress, which comes before every model call.
-            "PreCompact" => Event::BeforeCompaction,
+            "PreCompact" => Event::BeforeCompaction { is_automatic: payload.trigger == "auto" },
             "UserPromptSubmit" | "BeforeAgent" => Event::Prompt(unwrapped(payload.prompt)),
             "AfterAgent" if payload.prompt_response == NO_RESPONSE => Event::Failure,
             "StopFailure" => Event::Failure,
@@ -92,7 +92,7 @@ impl Call {
             }
             Event::Stop => Some(payload::block(text).to_string()),
             // Only Claude Code passes it on, to the model that writes the summary.
-            Event::BeforeCompaction => (self.cli == Cli::Claude).then(|| text.into()),
+            Event::BeforeCompaction { .. } => (self.cli == Cli::Claude).then(|| text.into()),
             Event::Failure => None,
         }
     }

@@ -90,7 +90,7 @@ impl Sidecar {
                 if retry_at <= clock::wall() {
                     self.kick();
                 }
-                Some(clock::instant_of(retry_at)).filter(|_| self.outlook.is_some())
+                self.outlook.is_some().then(|| clock::instant_of(retry_at))
             }
             _ => None,
         }

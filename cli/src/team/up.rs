@@ -46,7 +46,7 @@ impl Up {
             if stops.is_none() {
                 return Err(failure);
             }
-            failure.report();
+            let _ = failure.report();
         }
         match stops {
             Some(stops) => stay(&team, &stops),

@@ -18,7 +18,7 @@ const WORDS_EACH: usize = 30;
 const CALLS: usize = 51;
 /// A word is named for its rank. The first is in nine memories in ten.
 const QUERIES: &[(&str, &str)] = &[
-    ("2 rare words", "w9000 w20000"),
+    ("2 rare words", "w3000 w9000"),
     ("the 5 commonest words", "w1 w2 w3 w4 w5"),
     ("7 words, from commonest to rare", "w1 w3 w12 w90 w700 w4000 w20000"),
 ];

@@ -77,7 +77,7 @@ pub fn parse(payload: &str) -> Option<Hook> {
     };
     Some(Hook {
         name: payload.hook_event_name,
-        conversation: Some(payload.session_id).filter(|_| is_own),
+        conversation: is_own.then_some(payload.session_id),
         transcript: payload.transcript_path.filter(|_| is_own),
         turn: payload.turn_id,
         moment,

@@ -49,7 +49,7 @@ impl Glob {
 
 impl Class {
     fn just(c: char) -> Self {
-        Self { ranges: Vec::from([c..=c]), is_negated: false }
+        Self { ranges: std::iter::once(c..=c).collect(), is_negated: false }
     }
 
     /// From after a `[`. Also returns what follows the `]`.

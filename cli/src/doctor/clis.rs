@@ -16,8 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Each with its package, and the version that the tests run.
 const CLIS: [(&str, &str, [u32; 3]); 3] = [
-    ("claude", "@anthropic-ai/claude-code", [2, 1, 358]),
-    ("codex", "@openai/codex", [0, 177, 4]),
+    ("claude", "@anthropic-ai/claude-code", [2, 1, 361]),
+    ("codex", "@openai/codex", [0, 182, 0]),
     ("gemini", "@google/gemini-cli", [0, 72, 0]),
 ];
 

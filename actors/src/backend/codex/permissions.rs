@@ -31,11 +31,7 @@ pub fn flags(
                 "Codex is set to open this folder restricted, which a restart would not keep\n\
                  help: set `trust_project = true`, or remove the folder from Codex's config.toml"
             );
-            // Unlike `--add-dir`, this leaves a read-only sandbox as it is.
-            let own = config.get(&WRITABLE_ROOTS).and_then(Value::as_array);
-            let mut roots = own.cloned().unwrap_or_default();
-            roots.push(Value::try_from(shared)?);
-            let mut flags = vec![setting(&WRITABLE_ROOTS.join("."), roots)?];
+            let mut flags = vec![writable(vec![shared], config)?];
             if is_resuming {
                 let own = config.get(&["approval_policy"]).cloned();
                 flags.push(setting("approval_policy", own.unwrap_or("on-request".into()))?);
@@ -43,12 +39,21 @@ pub fn flags(
             Ok(flags)
         }
         Permissions::Auto => {
-            let dirs = [shared].into_iter().chain(git_dirs(occasion));
-            let mode = ["--ask-for-approval=never", "--sandbox=workspace-write"].map(String::from);
-            Ok(dirs.map(|dir| format!("--add-dir={}", dir.display())).chain(mode).collect())
+            let dirs = writable([vec![shared], git_dirs(occasion)].concat(), config)?;
+            Ok(vec![dirs, "--ask-for-approval=never".into(), "--sandbox=workspace-write".into()])
         }
         Permissions::Dangerous => Ok(vec!["--dangerously-bypass-approvals-and-sandbox".into()]),
     }
+}
+
+/// Beside the user's own. `--add-dir` would widen a read-only sandbox, and can make a resume fail.
+fn writable(dirs: Vec<PathBuf>, config: &Config) -> anyhow::Result<String> {
+    let mut roots =
+        config.get(&WRITABLE_ROOTS).and_then(Value::as_array).cloned().unwrap_or_default();
+    for dir in dirs {
+        roots.push(Value::try_from(dir)?);
+    }
+    setting(&WRITABLE_ROOTS.join("."), roots)
 }
 
 /// The sandbox keeps these read-only unless each is named. A worktree has two.

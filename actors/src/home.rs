@@ -12,6 +12,7 @@ use anyhow::{Context, ensure};
 use futures_util::stream::{Stream, StreamExt, select};
 use nbs_runtime::site::Site;
 use nbs_runtime::watch::{Change, watch};
+use nbs_store::accounts::{self, Accounts, WorkspaceId};
 use nbs_store::bus::Bus;
 use nbs_store::chat::Chat;
 use nbs_store::claims::Claims;
@@ -27,6 +28,9 @@ use crate::team::record::Applied;
 /// The arguments that make the program a guardian or a runtime. The home follows.
 pub const GUARDIAN_FLAG: &str = "--guardian";
 pub const RUNTIME_FLAG: &str = "--runtime";
+
+/// Pins a workspace for a launch and its children, whichever becomes active later.
+pub const WORKSPACE_VARIABLE: &str = "NBS_WORKSPACE";
 
 /// What is deleted in `.nbs/` is made again after this, so that an `rm -r` can finish first.
 pub(crate) const REMAKE_AFTER: Duration = Duration::from_millis(250);
@@ -91,6 +95,43 @@ impl Home {
     /// Blocks.
     pub fn identities(&self) -> identity::Result<identity::Store> {
         identity::Store::open(&self.identity_dir())
+    }
+
+    pub fn identity_dir_of(&self, workspace: &WorkspaceId) -> PathBuf {
+        match workspace.is_personal() {
+            true => self.0.join("identity"),
+            false => self.0.join("workspaces").join(workspace.as_str()),
+        }
+    }
+
+    /// The one that is pinned for this process, or else the machine's active one.
+    pub fn workspace(&self) -> identity::Result<WorkspaceId> {
+        match env::var_os(WORKSPACE_VARIABLE).filter(|id| !id.is_empty()) {
+            Some(id) => id.to_string_lossy().parse(),
+            None => self.active_workspace(),
+        }
+    }
+
+    pub fn active_workspace(&self) -> identity::Result<WorkspaceId> {
+        match file::read_text(&self.0.join("workspace"))?.trim() {
+            "" => Ok(WorkspaceId::personal()),
+            id => id.parse(),
+        }
+    }
+
+    pub fn activate_workspace(&self, id: &WorkspaceId) -> io::Result<()> {
+        file::create_dirs(&self.0)?;
+        file::replace(&self.0.join("workspace"), format!("{id}\n").as_bytes())
+    }
+
+    pub fn accounts_dir(&self) -> PathBuf {
+        self.0.join("accounts")
+    }
+
+    /// Blocks.
+    pub fn accounts(&self) -> accounts::Result<Accounts> {
+        let login = env::var("USER").or_else(|_| env::var("LOGNAME"));
+        Accounts::open(&self.accounts_dir(), login.as_deref().unwrap_or_default())
     }
 
     pub fn team(&self, id: &TeamId) -> TeamDir {

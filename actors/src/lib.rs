@@ -21,6 +21,7 @@ mod clock;
 pub mod events;
 pub mod home;
 pub mod identity;
+pub mod login;
 pub mod loose;
 mod mail;
 pub mod protocol;

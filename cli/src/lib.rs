@@ -29,6 +29,7 @@ mod project;
 mod remote;
 mod sb;
 mod scribe;
+mod serve;
 mod service;
 mod session_end;
 mod setup;

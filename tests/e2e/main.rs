@@ -47,6 +47,7 @@ mod recovery;
 mod remote;
 mod report;
 mod scribe;
+mod serve;
 mod service;
 mod session_end;
 mod setup;

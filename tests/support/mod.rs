@@ -7,6 +7,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod process;
+mod served;
 mod sshd;
 mod terminal;
 mod waiting;
@@ -27,6 +28,7 @@ use nbs_runtime::holder::output_log;
 use tempfile::TempDir;
 
 pub use process::{Process, Signal, finish};
+pub use served::{Answer, Served, Visitor};
 pub use sshd::Sshd;
 pub use terminal::Terminal;
 pub use waiting::{Events, PATIENCE, in_dir, poll};

@@ -197,6 +197,11 @@ nbs-mission
 nbs-mission --watch
 nbs-mission --attach lumen
 
+nbs-serve
+nbs-serve --listen 127.0.0.1:8080 --origin https://nbs.example.com
+nbs-serve link
+nbs-serve routes
+
 nbs-setup
 nbs-doctor
 nbs-doctor --fix

@@ -10,12 +10,9 @@ mod sessions;
 mod threads;
 mod turns;
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
-use jiff::Timestamp;
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Row};
 
 pub use agents::{Agent, AgentId, Document, DocumentKind};
 pub use inbox::{Draft, Letter, LetterKind, Priority, Receipt, Sender, Status, Wake};
@@ -23,18 +20,15 @@ pub use memory::{Entry, Memory, Origin, Query, Salience, Vector};
 pub use sessions::{Host, NewSession, Session, SessionState};
 pub use turns::{Opener, Reminders};
 
-use crate::file::{self, Doing};
+pub use crate::database::BELL;
+use crate::database::{Database, OpenError, now, time};
+use crate::file;
 
-/// Touched after each change to mail or sessions, for those who wait on the directory.
-pub const BELL: &str = "bell";
 const DATABASE: &str = "identity.db";
-/// Each takes the schema from the version that is its index to the next.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Store {
-    db: Connection,
-    dir: PathBuf,
+    db: Database,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,8 +39,8 @@ pub enum Error {
     /// With a line of help.
     #[error("{0}")]
     NotFound(String),
-    #[error("{} was written by a later nbs\nhelp: upgrade this one", .0.display())]
-    TooNew(PathBuf),
+    #[error("cannot open the identity store")]
+    Open(#[from] OpenError),
     #[error("cannot use the identity store")]
     Database(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -58,19 +52,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Store {
     /// Makes it if need be.
     pub fn open(dir: &Path) -> Result<Self> {
-        let path = dir.join(DATABASE);
-        if !path.exists() {
-            create(dir, &path)?;
-        }
-        let db = Connection::open(&path)?;
-        db.busy_timeout(LOCK_PATIENCE)?;
-        db.pragma_update(None, "synchronous", "FULL")?;
-        // Most of our processes make one call, and would each pay for a checkpoint.
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let store = Self { db, dir: dir.into() };
-        store.migrate()?;
-        store.shorten_log()?;
-        Ok(store)
+        Ok(Self { db: Database::open(dir.join(DATABASE), MIGRATIONS)? })
     }
 
     /// The first fault that SQLite finds in the database, if it finds any.
@@ -79,47 +61,13 @@ impl Store {
         Ok((verdict != "ok").then_some(verdict))
     }
 
-    fn migrate(&self) -> Result<()> {
-        let version = || self.db.pragma_query_value(None, "user_version", |row| row.get(0));
-        let version = || version().map(|it: u32| it as usize);
-        if version()? == MIGRATIONS.len() {
-            return Ok(());
-        }
-        self.write(|db| {
-            let pending = MIGRATIONS.get(version()?..);
-            let pending = pending.ok_or_else(|| Error::TooNew(self.dir.join(DATABASE)))?;
-            pending.iter().try_for_each(|migration| db.execute_batch(migration))?;
-            Ok(db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?)
-        })
-    }
-
-    /// A process that is alone with the database reads the whole log when it opens it.
-    fn shorten_log(&self) -> Result<()> {
-        const LONG: u64 = 512 << 10;
-        let log = file::with_suffix(&self.dir.join(DATABASE), "-wal");
-        if log.metadata().is_ok_and(|log| log.len() > LONG) {
-            // If others are at work, or the disk is full, a later one does it.
-            self.db.busy_timeout(Duration::ZERO)?;
-            let _ = self.db.pragma_update(None, "wal_checkpoint", "TRUNCATE");
-            self.db.busy_timeout(LOCK_PATIENCE)?;
-        }
-        Ok(())
-    }
-
-    /// All of the change or none. It takes the write lock first, so it waits and never deadlocks.
     fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        let result = change(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+        self.db.write(change)
     }
 
     /// As [`write`](Self::write), for a change that someone may be waiting for.
     fn write_and_ring<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let (result, bell) = (self.write(change)?, self.dir.join(BELL));
-        // In place, which needs no room on the disk. The change stands even if nobody hears.
-        let _ = file::private().open(bell).and_then(|mut it| std::io::Write::write(&mut it, b"\n"));
-        Ok(result)
+        self.write(change).inspect(|_| self.db.ring())
     }
 
     fn select<T>(
@@ -128,31 +76,8 @@ impl Store {
         parameters: impl rusqlite::Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.db.prepare(sql)?.query_map(parameters, read)?.collect::<rusqlite::Result<_>>()?)
+        Ok(self.db.select(sql, parameters, read)?)
     }
-}
-
-/// Under another name, since a switch to WAL does not wait for a rival's.
-fn create(dir: &Path, path: &Path) -> Result<()> {
-    file::create_dirs(dir).doing("create", dir)?;
-    let new = file::with_suffix(path, format!(".{}.tmp", uuid::Uuid::new_v4()));
-    // SQLite gives its other files this one's mode.
-    file::private().open(&new).doing("create", path)?;
-    Connection::open(&new)?.pragma_update(None, "journal_mode", "WAL")?;
-    let linked = std::fs::hard_link(&new, path).and_then(|()| file::sync_directory_of(path));
-    file::remove(&new)?;
-    if !path.exists() {
-        linked.doing("create", path)?;
-    }
-    Ok(())
-}
-
-fn now() -> i64 {
-    Timestamp::now().as_millisecond()
-}
-
-fn time(milliseconds: i64) -> Timestamp {
-    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
 }
 
 /// Refuses a text that is past its limit.
@@ -212,4 +137,4 @@ macro_rules! words {
         }
     };
 }
-use words;
+pub(crate) use words;

@@ -182,3 +182,10 @@ fn a_teams_agent_with_no_identity_gets_no_private_memory() {
         assert!(!team.ok_as("other", args).contains("a secret"));
     }
 }
+
+#[test]
+fn a_worker_has_no_studio() {
+    let team = TestTeam::for_toys();
+    team.write("team.toml", toy_spec(&format!("[workers]\nstudio = true\n{}", toy("a", ""))));
+    assert_has(&team.exits(&["team", "validate"], 4), &["`studio` applies only to the team's own"]);
+}

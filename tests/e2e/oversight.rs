@@ -134,3 +134,15 @@ fn a_pair_that_only_replies_is_held_until_a_person_posts() {
     team.say("sam", "@a carry on");
     team.wait_for_output("a", "> @a carry on");
 }
+
+#[test]
+fn the_supervisor_is_turned_to_wherever_it_stands() {
+    let team = TestTeam::for_toys();
+    let agents = toy("scribe", "") + &toy("supervisor", "");
+    assert!(
+        team.up(&toy_spec(&format!("goal = 'goal.md'\n{agents}"))).contains("@supervisor hello")
+    );
+    ["scribe", "supervisor"].iter().for_each(|name| drop(team.turn(name, 1)));
+    team.advance_clock(Duration::from_hours(1));
+    assert!(team.turn("supervisor", 2).contains("The whole team is idle"));
+}

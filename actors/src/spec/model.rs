@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Assignment, Description, Outpost, Staffing};
 
+/// The agent of this name is the one to turn to. In a team without one, the first is.
+pub const LEADER: &str = "supervisor";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TeamSpec {
     /// The tag; the chat is `.nbs/chat/<name>.chat`.

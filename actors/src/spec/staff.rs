@@ -219,8 +219,9 @@ pub(super) fn check(
     host: &mut Host,
     faults: &mut Faults,
 ) -> Staffing {
-    let check = |own: Named<AgentKeys>, host: &mut Host, faults: &mut Faults| {
+    let check = |mut own: Named<AgentKeys>, host: &mut Host, faults: &mut Faults| {
         refuse_members_keys(&own.keys, faults);
+        own.keys.studio = None;
         let defaults = inherited(document, agents, &own.keys);
         Agent { own: &own, defaults: &defaults }.check(Vec::new(), backends, host, faults)
     };
@@ -326,6 +327,7 @@ fn refuse_members_keys(keys: &AgentKeys, faults: &mut Faults) {
         ("group", keys.group.as_ref().map(Spanned::span)),
         ("after", keys.after.as_ref().map(Spanned::span)),
         ("wake", keys.wake.as_ref().map(Spanned::span)),
+        ("studio", keys.studio.as_ref().map(Spanned::span)),
         ("restart", restart.map(Spanned::span)),
         ("escalate", keys.recovery.escalate.as_ref().map(Spanned::span)),
     ] {

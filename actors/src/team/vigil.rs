@@ -7,7 +7,7 @@ use super::record::{Lull, Note};
 use crate::events::Event;
 use crate::mail::{SIDECAR_HANDLE, Urgency};
 use crate::sidecar::envelope::IDLE_NUDGE;
-use crate::spec::Duty;
+use crate::spec::{Duty, LEADER};
 use crate::status::State;
 
 /// A dialog takes a moment to draw, and one that a person answers at once needs no post.
@@ -60,6 +60,9 @@ impl Team {
             let has_mail =
                 || row.member.inbox.lock().chats.values().any(|mail| mail.urgency == Urgency::Now);
             match row.announced.as_ref()?.0 {
+                State::Idle if !has_mail() && row.member.name == LEADER => {
+                    first = Some(&row.member)
+                }
                 State::Idle if !has_mail() => _ = first.get_or_insert(&row.member),
                 State::Stopped | State::Failed => {}
                 _ => return None,

@@ -206,7 +206,8 @@ fn next_steps(team: &Team, status: &TeamStatus) -> String {
         format!(" --root {}", quoted(&team.id.root))
     };
     let (nbs, operator) = (how_to_call_us(), &status.operator);
-    let first = status.agents.first().map_or("team", |agent| &agent.name);
+    let leader = status.agents.iter().find(|agent| agent.name == spec::LEADER);
+    let first = leader.or(status.agents.first()).map_or("team", |agent| &agent.name);
     format!(
         "Next:\n  {nbs} chat-terminal {chat} {operator}\n  \
          {nbs} chat send {chat} {operator} \"@{first} hello\"\n  {nbs} chat read {chat}\n  \

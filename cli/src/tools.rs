@@ -105,6 +105,8 @@ const TOOLS: &[Tool] = &[
     tool::<crate::sb::session::Command>("nbs-session"),
     tool::<crate::sb::agent::Command>("nbs-agent"),
     tool::<crate::sb::mission::Command>("nbs-mission"),
+    tool::<crate::sb::account::auth::Command>("nbs-auth"),
+    tool::<crate::sb::account::workspace::Command>("nbs-workspace"),
     tool::<crate::serve::Command>("nbs-serve"),
     tool::<crate::hub::Command>("nbs-hub"),
     tool::<crate::sb::launch::Command>("nbs-launch"),

@@ -165,7 +165,7 @@ fn a_cli_that_was_started_without_sb_does_not_pass_for_its_user() {
 
 #[test]
 fn a_command_that_we_lack_is_not_taken_for_a_prompt() {
-    assert_has(&TestTeam::new().exits(&["sb", "auth", "login"], 4), &["there is no `sb auth`"]);
+    assert_has(&TestTeam::new().exits(&["sb", "help", "me"], 4), &["there is no `sb help`"]);
     assert_has(
         &TestTeam::new().exits(&["sb", "-a", "a", "session", "list"], 4),
         &["straight after"],

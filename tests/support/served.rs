@@ -77,7 +77,7 @@ impl Served {
 
     /// With no credential.
     pub fn stranger(&self) -> Visitor {
-        Visitor { url: self.url.clone(), token: None, headers: Vec::new() }
+        Visitor::at(&self.url)
     }
 
     /// The host's user, who owns every workspace.
@@ -131,6 +131,10 @@ impl Drop for Served {
 }
 
 impl Visitor {
+    pub fn at(url: &str) -> Self {
+        Self { url: url.into(), token: None, headers: Vec::new() }
+    }
+
     pub fn secret(&self) -> &str {
         self.token.as_ref().expect("a stranger has none").secret.reveal()
     }

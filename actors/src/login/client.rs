@@ -38,7 +38,7 @@ pub enum ClientError {
     #[error("{message}")]
     Refused { status: u16, message: String },
     #[error(
-        "no answer from {server}: {cause}\nhelp: start `nbs serve` there, or run `sb auth logout` to work locally"
+        "no answer from {server}: {cause}\nhelp: start `nbs serve` there, or check INK_SERVER_URL; with no login (`sb auth logout`), `sb` works locally"
     )]
     Unreachable { server: Origin, cause: String },
     #[error(

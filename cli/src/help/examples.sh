@@ -201,6 +201,25 @@ nbs-serve
 nbs-serve --listen 127.0.0.1:8080 --origin https://nbs.example.com
 nbs-serve link
 nbs-serve routes
+nbs-auth login
+nbs-auth login --no-browser
+nbs-auth status
+nbs-auth logout
+nbs-auth link
+nbs-auth token prometheus --workspace acme
+nbs-auth tokens
+nbs-auth revoke 3f9a1c07be52
+nbs-workspace list --type team
+nbs-workspace create 'Acme Labs' --slug acme --use
+nbs-workspace use acme
+nbs-workspace current
+nbs-workspace invite acme name@example.com --role viewer
+nbs-workspace members acme
+nbs-workspace role acme name@example.com admin
+nbs-workspace remove acme name@example.com
+nbs-workspace leave acme
+nbs-workspace archive acme
+nbs-workspace unarchive acme
 
 nbs-setup
 nbs-doctor

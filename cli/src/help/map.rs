@@ -22,7 +22,7 @@ pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Work", "task claim workers hub spawn-worker digest-spawn"),
     ("Studios", "init studio hooks permissions"),
     ("Identities", "launch awaken memory session agent mission"),
-    ("Sharing", "serve"),
+    ("Sharing", "serve auth workspace"),
     ("Terminals", "ts local-run local-session ts-grep ts-query ts-render"),
     (
         "Other machines",

@@ -79,6 +79,7 @@ fn samples_every_sb_example_in_the_manual_is_accepted() {
     let samples = std::env::var("NBS_SAMPLES").expect("NBS_SAMPLES is not set");
     let manual = std::fs::read_to_string(format!("{samples}/../reference/sb-cli.txt")).unwrap();
     let regex = |source| regex_lite::Regex::new(source).unwrap();
+    let manual = manual.replace("<email>", "name@example.com");
     let script = regex(r"<[a-z-]+>|\[(?:id|ws)\]").replace_all(&manual, "name");
     let examples = regex(r"(?m)^(?:eval \$\(|echo .*\| )?(sb(?: [^#)\n]*)?)(?:[#)]|$)");
 
@@ -93,7 +94,7 @@ fn samples_every_sb_example_in_the_manual_is_accepted() {
         // The launcher would take any command that is missing for a prompt.
         let command = words.get(1).filter(|word| word.chars().all(char::is_alphabetic));
         let (tool, args) = match command.map(String::as_str) {
-            Some("auth" | "workspace" | "chat" | "alpha") => continue,
+            Some("chat" | "alpha") => continue,
             Some(word) => (sb::tool_for(word).unwrap_or_else(|| panic!("no {line}")), &words[1..]),
             None => ("nbs-launch", &words[..]),
         };

@@ -1,5 +1,6 @@
 //! `sb`: agents with a lasting identity. Each of its commands is a tool of its own.
 
+pub mod account;
 pub mod agent;
 pub mod hooks;
 pub mod init;
@@ -23,7 +24,7 @@ use crate::guest::variable;
 /// Each CLI tells its tools that it runs them.
 const CLI_MARKS: [&str; 3] = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"];
 /// The original's commands that we do not have.
-const ABSENT: [&str; 5] = ["auth", "workspace", "chat", "alpha", "help"];
+const ABSENT: [&str; 3] = ["chat", "alpha", "help"];
 
 /// The tool that `sb` followed by this word stands for.
 pub fn tool_for(word: &str) -> Option<&'static str> {
@@ -37,6 +38,8 @@ pub fn tool_for(word: &str) -> Option<&'static str> {
         "init" => "nbs-init",
         "studio" | "ws" => "nbs-studio",
         "hooks" => "nbs-hooks",
+        "auth" => "nbs-auth",
+        "workspace" => "nbs-workspace",
         "permissions" => "nbs-permissions",
         _ => return None,
     })

@@ -22,7 +22,11 @@ impl Refusal {
 
     /// For logic that is shared with a command.
     pub fn of(failure: Failure) -> Self {
-        let status = match (failure.cause(), failure.cause()) {
+        Self::new(Self::status_of(&failure), failure.message())
+    }
+
+    pub fn status_of(failure: &Failure) -> StatusCode {
+        match (failure.cause(), failure.cause()) {
             (Some(accounts::Error::Unauthenticated(_)), _) => StatusCode::UNAUTHORIZED,
             (Some(accounts::Error::Forbidden(_)), _) => StatusCode::FORBIDDEN,
             (Some(accounts::Error::NotFound(_)), _) | (_, Some(identity::Error::NotFound(_))) => {
@@ -33,8 +37,7 @@ impl Refusal {
             }
             _ if failure.code() == INVALID => StatusCode::BAD_REQUEST,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self::new(status, failure.message())
+        }
     }
 }
 

@@ -58,7 +58,9 @@ async fn answer<C: Call>(
 ) -> Result<Json<C::Reply>, Refusal> {
     let call: C =
         serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|error| {
-            let message = format!("the request is malformed: {error}\nhelp: see docs/server.md");
+            let message = format!(
+                "the request is malformed: {error}\nhelp: use the server's version of `sb`"
+            );
             Refusal::new(StatusCode::BAD_REQUEST, message)
         })?;
     // One who gives up their own access still gets the answer.

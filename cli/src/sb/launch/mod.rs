@@ -44,7 +44,8 @@ const NOT_FOUND: u8 = 127;
 #[derive(Parser)]
 #[command(name = "nbs-launch", version, args_override_self = true)]
 #[command(after_help = "It is also `sb`, which has these commands too, each with a --help:\n  \
-    init, awaken, doctor, studio (ws), hooks, permissions, session, agent, mission, memory\n\n\
+    init, awaken, doctor, studio (ws), hooks, permissions, session, agent, mission, memory,\n  \
+    auth, workspace\n\n\
     The exit status is the CLI's, or 4 for invalid arguments, or 127 if the CLI is not installed.")]
 pub struct Command {
     /// The identity [default: AGENT_ID, .ink/identity.json, ~/.ink/config.json]

@@ -88,15 +88,6 @@ impl Home {
         self.0.join("run/bin")
     }
 
-    pub fn identity_dir(&self) -> PathBuf {
-        self.0.join("identity")
-    }
-
-    /// Blocks.
-    pub fn identities(&self) -> identity::Result<identity::Store> {
-        identity::Store::open(&self.identity_dir())
-    }
-
     pub fn identity_dir_of(&self, workspace: &WorkspaceId) -> PathBuf {
         match workspace.is_personal() {
             true => self.0.join("identity"),

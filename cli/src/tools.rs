@@ -98,6 +98,8 @@ const TOOLS: &[Tool] = &[
     tool::<crate::workers::DigestSpawn>("nbs-digest-spawn"),
     tool::<crate::workers::Reaper>("nbs-oracle-reaper"),
     tool::<crate::sb::memory::Command>("nbs-memory"),
+    tool::<crate::sb::document::Command>("nbs-document"),
+    tool::<crate::sb::reminder::Command>("nbs-reminder"),
     tool::<crate::sb::init::Command>("nbs-init"),
     tool::<crate::sb::studio::Command>("nbs-studio"),
     tool::<crate::sb::hooks::Command>("nbs-hooks"),

@@ -17,7 +17,7 @@ fn client(team: &TestTeam, agent: &str) -> Client {
 }
 
 /// Known to the store, by a document of its own.
-fn awakened(team: &TestTeam, agent: &str) -> Client {
+pub fn awakened(team: &TestTeam, agent: &str) -> Client {
     let mut client = client(team, agent);
     let text = format!("I am {agent}, who likes tea.");
     client.call("identity_save", json!({"document": "self", "text": text})).unwrap();

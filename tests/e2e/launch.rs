@@ -25,18 +25,18 @@ const OURS: [&str; 6] = [
     "--policy=",
 ];
 
-struct Desk(TestTeam);
+pub struct Desk(pub TestTeam);
 
 /// A CLI that stays, and whose hooks the test calls.
-struct Live<'a> {
+pub struct Live<'a> {
     desk: &'a Desk,
     cli: Child,
-    session: String,
+    pub session: String,
     dir: String,
 }
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut team = TestTeam::new();
         for name in ["claude", "codex", "gemini"] {
             fs::write(team.home.join(name), STAND_IN).unwrap();
@@ -51,13 +51,13 @@ impl Desk {
         Self(team)
     }
 
-    fn sb(&self, line: &str) -> Command {
+    pub fn sb(&self, line: &str) -> Command {
         let mut command = self.0.command(&["sb"]);
         command.args(shlex::split(line).unwrap());
         command
     }
 
-    fn acting(&self, line: &str, act: &str) -> String {
+    pub fn acting(&self, line: &str, act: &str) -> String {
         stdout(feed(self.sb(line).env("ACT", act), ""))
     }
 
@@ -71,7 +71,7 @@ impl Desk {
         self.store().send(&Sender::Agent("aster".parse().unwrap()), &draft).unwrap();
     }
 
-    fn live(&self) -> Live<'_> {
+    pub fn live(&self) -> Live<'_> {
         let act = "echo $INK_SESSION_ID; echo $NBS_LAUNCH; exec sleep 600";
         let mut cli = self.sb("").env("ACT", act).spawn().unwrap();
         let mut lines = BufReader::new(cli.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -87,13 +87,13 @@ impl Desk {
 }
 
 impl Live<'_> {
-    fn hook(&self, flags: &[&str]) -> Command {
+    pub fn hook(&self, flags: &[&str]) -> Command {
         let mut hook = self.desk.0.command(&["hook", "--backend", "claude"]);
         hook.args(flags).env("INK_SESSION_ID", &self.session).env("NBS_LAUNCH", &self.dir);
         hook
     }
 
-    fn on(&self, event: &str) -> String {
+    pub fn on(&self, event: &str) -> String {
         self.desk.call(&mut self.hook(&[]), event, json!({}))
     }
 

@@ -1,12 +1,16 @@
 //! What a model is told of its lasting identity, in a team or outside one.
 
+mod bell;
 mod memories;
+mod whereabouts;
 
 use std::fmt::Write;
 
 use nbs_store::identity::{AgentId, Result, Store};
 
+pub use bell::Bell;
 pub use memories::{digest, memory_in_full};
+pub use whereabouts::{STORE_VARIABLE, Whereabouts};
 
 /// When a briefing is given.
 #[derive(Clone, Copy, PartialEq)]

@@ -75,6 +75,10 @@ impl Client {
         Self { patience: None, ..self }
     }
 
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience: Some(patience), ..self }
+    }
+
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.read(self.send(Method::GET, path, Vec::new())?)
     }

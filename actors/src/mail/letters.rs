@@ -1,14 +1,16 @@
 //! The inbox actor: it listens for letters to the members that have a lasting identity.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use actix::prelude::*;
 use nbs_runtime::alarm::Alarm;
 use nbs_runtime::watch::{Change, watch};
-use nbs_store::identity::{BELL, Letter};
+use nbs_store::identity::{BELL, Letter, Store};
 
 use super::{Look, Mail, MembersChanged, Urgency};
+use crate::clock;
 use crate::home::REMAKE_AFTER;
 use crate::team::{Commons, Member};
 
@@ -18,32 +20,38 @@ pub struct InboxActor {
     is_watching: bool,
     look: Look,
     retry: Alarm,
+    next_reminder: Alarm,
 }
 
 impl InboxActor {
     pub fn new(commons: Arc<Commons>) -> Self {
-        Self { commons, is_watching: false, look: Look::Done, retry: Alarm::default() }
+        Self {
+            commons,
+            is_watching: false,
+            look: Look::Done,
+            retry: Alarm::default(),
+            next_reminder: Alarm::default(),
+        }
     }
 
     fn look(&mut self, ctx: &mut Context<Self>) {
         let mut members = self.commons.members();
         members.retain(|member| member.identity().is_some());
-        if members.is_empty() {
-            return;
-        }
-        if let Err(error) = self.watch(ctx) {
+        let Some(dir) = members.first().map(|member| member.store_dir.clone()) else { return };
+        if let Err(error) = self.watch(&dir, ctx) {
             return self.look_again_after(error.into(), ctx);
         }
         if !self.look.begin() {
             return;
         }
-        let looked = self
-            .commons
-            .mail_lane
-            .run(move || members.iter().try_for_each(|it| it.count_letters()));
+        let looked = self.commons.mail_lane.run(move || {
+            let due = Store::open(&dir)?.next_due()?;
+            members.iter().try_for_each(|it| it.count_letters()).map(|()| due)
+        });
         ctx.spawn(looked.into_actor(self).map(|looked, this, ctx| {
-            if let Err(error) = looked {
-                this.look_again_after(error, ctx);
+            match looked {
+                Ok(due) => this.next_reminder.set(due.map(clock::instant_of), ctx, Self::look),
+                Err(error) => this.look_again_after(error, ctx),
             }
             if this.look.finish() {
                 this.look(ctx);
@@ -51,11 +59,10 @@ impl InboxActor {
         }));
     }
 
-    fn watch(&mut self, ctx: &mut Context<Self>) -> std::io::Result<()> {
+    fn watch(&mut self, dir: &Path, ctx: &mut Context<Self>) -> std::io::Result<()> {
         if !self.is_watching {
-            let dir = self.commons.home.identity_dir();
-            nbs_store::file::create_dirs(&dir)?;
-            ctx.add_stream(watch(&dir)?);
+            nbs_store::file::create_dirs(dir)?;
+            ctx.add_stream(watch(dir)?);
             self.is_watching = true;
         }
         Ok(())
@@ -71,7 +78,7 @@ impl Member {
     /// Blocks. The letters that its conversation has not been given.
     pub fn letters(&self) -> anyhow::Result<Vec<Letter>> {
         let Some(agent) = self.identity() else { return Ok(Vec::new()) };
-        Ok(self.home.identities()?.undelivered(&agent, &self.session_id)?)
+        Ok(Store::open(&self.store_dir)?.undelivered(&agent, &self.session_id)?)
     }
 
     /// Blocks.

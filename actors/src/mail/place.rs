@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use nbs_store::chat::{Chat, Edition, Error};
+use nbs_store::identity::Store;
 
 use super::{Inbox, Mail};
 use crate::team::{Member, Receipt};
@@ -38,7 +39,7 @@ impl Member {
     }
 
     pub fn takes_letters(&self, inbox: &Inbox) -> bool {
-        inbox.unsaved.is_empty() || !inbox.unsaved.contains_key(&self.home.identity_dir())
+        inbox.unsaved.is_empty() || !inbox.unsaved.contains_key(&self.store_dir)
     }
 
     /// Whether the disk still says that it has mail which it has lost.
@@ -59,7 +60,7 @@ impl Member {
     fn save_moves_in(&self, path: &Path) -> anyhow::Result<()> {
         let oldest = || self.inbox.lock().unsaved.get(path)?.front().cloned();
         while let Some(oldest) = oldest() {
-            if path == self.home.identity_dir() {
+            if path == self.store_dir {
                 self.save_in_inbox(oldest)?;
             } else {
                 match self.save(&Chat::at(path), oldest) {
@@ -75,7 +76,7 @@ impl Member {
 
     fn save_in_inbox(&self, change: Move) -> anyhow::Result<()> {
         let Some(agent) = self.identity() else { return Ok(()) };
-        let (store, session) = (self.home.identities()?, &self.session_id);
+        let (store, session) = (Store::open(&self.store_dir)?, &self.session_id);
         match change {
             Move::OfferLetters(letters) => store.offer(&agent, session, &letters)?,
             Move::Settle(Receipt::Taken) => store.confirm(&agent, session)?,

@@ -37,10 +37,11 @@ impl Teams {
                 (commons, baseline)
             }
             None => {
-                // The chat is the same one, and so are its operator and its allowance.
+                // The chat is the same one, and so are its operator, allowance and workspace.
                 if let Some(last) = self.last_spec(&id) {
                     empty_team.operator.clone_from(&last.operator);
                     empty_team.token_budget = last.token_budget;
+                    empty_team.workspace.clone_from(&last.workspace);
                 }
                 let commons = self.claim(id, Arc::new(empty_team.with_guest(guest.clone())?))?;
                 commons.sign_in(&guest, conversation)?;

@@ -75,6 +75,7 @@ impl Teams {
         let (commons, changes, baseline) = match self.staying(&id).await? {
             Some(commons) => {
                 commons.bind().context("the team is left as it was")?;
+                ensure_unmoved(&commons.spec(), &spec)?;
                 let spec = commons.spec().guests_added_to(spec)?;
                 let (changes, baseline) = commons.apply(spec, environment).await?;
                 (commons, changes, baseline)
@@ -199,5 +200,14 @@ fn ensure_none_abandoned(commons: &Commons) -> anyhow::Result<()> {
     });
     let text: String = abandoned.collect();
     ensure!(text.is_empty(), "the team is down here, but not every machine answered{text}");
+    Ok(())
+}
+
+/// Its agents' sessions and letters are in the store that they started with.
+fn ensure_unmoved(running: &TeamSpec, next: &TeamSpec) -> anyhow::Result<()> {
+    ensure!(
+        running.workspace == next.workspace,
+        "a team that is up cannot move to another workspace\nhelp: run `nbs-team down` first"
+    );
     Ok(())
 }

@@ -219,7 +219,7 @@ async fn deliver(
     commons.pass_bus_events(&member.name, &parcel.bus_events);
     if !parcel.letters.is_empty() {
         let (reader, offer) = (Arc::clone(member), Move::OfferLetters(parcel.letters));
-        commons.mail_lane.run(move || reader.move_in(&reader.home.identity_dir(), offer)).await;
+        commons.mail_lane.run(move || reader.move_in(&reader.store_dir, offer)).await;
     }
     for (chat, edition, messages) in parcel.messages {
         let Some(&last) = messages.last() else { continue };

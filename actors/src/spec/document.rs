@@ -67,6 +67,7 @@ pub struct TeamKeys {
     pub name: Key<String>,
     pub goal: Key<String>,
     pub operator: Key<String>,
+    pub workspace: Key<String>,
     pub token_budget: Key<u64>,
     pub on_attention: Key<Strings>,
     pub nudge_after: Key<Duration>,
@@ -80,6 +81,7 @@ impl TeamKeys {
             name: table.get("name", Value::text),
             goal: table.get("goal", Value::text),
             operator: table.get("operator", Value::text),
+            workspace: table.get("workspace", Value::text),
             token_budget: table.get("token_budget", Value::budget),
             on_attention: table.get("on_attention", Value::command),
             nudge_after: table.get("nudge_after", |value| {

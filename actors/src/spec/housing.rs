@@ -1,13 +1,33 @@
-//! Moving the agents that have `studio = true` into their studios.
+//! Placing a team in its workspace, and the agents that have `studio = true` in their studios.
 
 use std::path::Path;
 
 use anyhow::Context;
 
 use super::{Program, TeamSpec};
+use crate::home::{Home, TeamId};
 use crate::studio::{Git, Studio};
 
 impl TeamSpec {
+    /// Blocks. It is the one that the file names, or else the one that the team had, or else the
+    /// active one. A team never belongs to a workspace of another machine's server.
+    pub fn settle_workspace(&mut self, home: &Home, id: &TeamId) -> anyhow::Result<()> {
+        self.workspace = match (self.named_workspace.take(), home.team(id).last_spec()) {
+            (Some(name), _) => {
+                let found = home.accounts()?.workspace(&name);
+                let found =
+                    found.context("`workspace` under [team] must name one of this machine")?;
+                found.require_live().map(|()| found.id)?
+            }
+            (None, Some(last)) => last.workspace.clone(),
+            (None, None) => {
+                let active = home.whereabouts()?;
+                if active.server().is_some() { Default::default() } else { active.workspace }
+            }
+        };
+        Ok(())
+    }
+
     /// Blocks. Makes each studio that is missing, so it is for `up` and not for a mere check.
     pub fn move_into_studios(&mut self, root: &Path) -> anyhow::Result<()> {
         for agent in &mut self.agents {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use nbs_runtime::ssh::Host;
 use nbs_runtime::supervisor::{Intensity, Restart, Strategy};
+use nbs_store::accounts::WorkspaceId;
 use serde::{Deserialize, Serialize};
 
 use super::{Assignment, Description, Outpost, Staffing};
@@ -40,6 +41,12 @@ pub struct TeamSpec {
     pub outpost: Option<Outpost>,
     #[serde(default)]
     pub staffing: Staffing,
+    /// Whose people see it, and whose identities its agents have.
+    #[serde(default)]
+    pub workspace: WorkspaceId,
+    /// The id or slug that the file gives, until `settle_workspace` has looked it up.
+    #[serde(skip)]
+    pub named_workspace: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

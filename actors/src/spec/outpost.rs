@@ -63,6 +63,9 @@ impl TeamSpec {
             on_attention: None,
             nudge_after: self.nudge_after,
             guests: Vec::new(),
+            // Our workspaces mean nothing to the other machine.
+            workspace: Default::default(),
+            named_workspace: None,
             outpost: Some(Outpost { token, generation, lifts, mates }),
         }
     }

@@ -67,6 +67,8 @@ pub fn check(document: &Document, host: &mut Host, faults: &mut Faults) -> Optio
         guests: Vec::new(),
         outpost: None,
         staffing,
+        workspace: Default::default(),
+        named_workspace: given(&team.workspace),
     })
 }
 

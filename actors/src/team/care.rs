@@ -201,7 +201,7 @@ impl Commons {
             }
         });
         let chats: Vec<_> = member.inbox.lock().chats.keys().cloned().collect();
-        let inbox = member.identity().map(|_| self.home.identity_dir());
+        let inbox = member.identity().map(|_| member.store_dir.clone());
         chats.iter().chain(&inbox).for_each(|place| member.move_in(place, Move::Settle(receipt)));
     }
 

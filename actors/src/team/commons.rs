@@ -150,11 +150,14 @@ impl Commons {
     pub(super) fn set_spec(&self, spec: Arc<TeamSpec>) {
         let mut members = self.members.lock();
         let mut old = std::mem::take(&mut *members);
+        let store_dir = self.home.identity_dir_of(&spec.workspace);
         for agent in &spec.agents {
             let member = old
                 .remove(&agent.name)
                 .filter(|member| member.place == agent.place_in(&spec.name))
-                .unwrap_or_else(|| Arc::new(Member::new(agent, &self.id, &self.home, &self.dir)));
+                .unwrap_or_else(|| {
+                    Arc::new(Member::new(agent, &self.id, &self.dir, store_dir.clone()))
+                });
             *member.spec.lock() = Arc::new(agent.clone());
             members.insert(agent.name.clone(), member);
         }
@@ -178,12 +181,15 @@ impl Commons {
     }
 
     /// What tells a process which team it belongs to.
-    pub fn variables(&self) -> [(&'static str, OsString); 4] {
+    pub fn variables(&self) -> [(&'static str, OsString); 6] {
+        let [workspace, store] = self.home.own_store(&self.spec().workspace).pins();
         [
             ("NBS_HOME", self.home.path().into()),
             ("NBS_ROOT", self.id.root.clone().into()),
             ("NBS_TEAM", self.id.name.clone().into()),
             ("NBS_CHAT", self.id.chat().path().into()),
+            workspace,
+            store,
         ]
     }
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::afar::{Link, Place, Sighting};
 use crate::agent::{Agent, Reconsider, Wish};
-use crate::home::{Home, TeamDir, TeamId};
+use crate::home::{TeamDir, TeamId};
 use crate::mail::Inbox;
 use crate::session::Session;
 use crate::sidecar::{self, Encourage, Sidecar};
@@ -21,7 +21,8 @@ use crate::spec::AgentSpec;
 pub struct Member {
     pub name: String,
     pub handle: Handle,
-    pub home: Home,
+    /// That of its team's workspace.
+    pub store_dir: PathBuf,
     pub dir: PathBuf,
     pub session_id: String,
     pub supervisor: Slot<Supervisor>,
@@ -50,7 +51,7 @@ pub struct Member {
 impl Member {
     pub const SIDECAR: &str = "sidecar";
 
-    pub(super) fn new(spec: &AgentSpec, team: &TeamId, home: &Home, dir: &TeamDir) -> Self {
+    pub(super) fn new(spec: &AgentSpec, team: &TeamId, dir: &TeamDir, store_dir: PathBuf) -> Self {
         let inbox = Inbox {
             chats: [(team.chat().path().into(), Default::default())].into(),
             // A hire hears only what is addressed to it.
@@ -65,7 +66,7 @@ impl Member {
         let member = Self {
             name: spec.name.clone(),
             handle: spec.name.parse().expect("a checked spec's names are handles"),
-            home: home.clone(),
+            store_dir,
             dir: dir.agent(&spec.name),
             session_id: team.session_of(&spec.name),
             supervisor: Slot::new(),

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use nbs_store::identity::{AgentId, Host, NewSession, SessionState};
+use nbs_store::identity::{AgentId, Host, NewSession, SessionState, Store};
 
 use super::{Commons, Member};
 use crate::identity::{Cue, Persona, briefing};
@@ -28,7 +28,7 @@ impl Commons {
     /// Blocks. Opens the member's session, which lasts through its restarts.
     pub fn outfit(&self, member: &Member) -> anyhow::Result<Outfit> {
         let Some(agent) = member.identity() else { return Ok(Outfit::default()) };
-        let (store, spec) = (self.home.identities()?, member.spec());
+        let (store, spec) = (Store::open(&member.store_dir)?, member.spec());
         let (dir, file) = IdentityFile::find(&spec.process.cwd)?.unzip();
         let role = dir.map(|dir| read_text(&role_path(&dir))).transpose()?.flatten();
         let studio = file.and_then(|file| file.studio_id).unwrap_or_else(|| agent.to_string());
@@ -64,10 +64,10 @@ impl Commons {
 
     pub fn mark_session(&self, member: &Member, state: SessionState) {
         if member.identity().is_some() {
-            let (home, id) = (self.home.clone(), member.session_id.clone());
+            let (dir, id) = (member.store_dir.clone(), member.session_id.clone());
             let conversation = self.conversation_of(member);
             self.mail_lane.detach(move || {
-                let marked = home.identities().and_then(|store| {
+                let marked = Store::open(&dir).and_then(|store| {
                     store.update_session(&id, Some(state), conversation.as_deref())
                 });
                 marked.unwrap_or_else(|error| tracing::warn!("{:#}", anyhow::Error::from(error)));

@@ -21,6 +21,11 @@ pub struct Posted {
 
 pub fn post(chat: &Chat, sender: &Handle, text: &[u8]) -> Result<Posted, Failure> {
     refuse_impostor(chat, sender)?;
+    post_vouched(chat, sender, text)
+}
+
+/// For the server, which knows who is posting, and whose own environment says nothing of them.
+pub fn post_vouched(chat: &Chat, sender: &Handle, text: &[u8]) -> Result<Posted, Failure> {
     let number = chat.send(sender, text).map_err(failure)?;
     Ok(Posted { number, warning: unknown_mentions(chat, text) })
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use nbs_actors::home::Home;
 use nbs_actors::spec::Cli;
 use nbs_actors::studio::try_resolve;
+use nbs_store::identity::Store;
 
 use super::Findings;
 use crate::sb::settings::hooks::{self, Others, State};
@@ -50,9 +51,18 @@ fn check_hooks(site: &mut Site, cli: &Cli, findings: &mut Findings) -> anyhow::R
 }
 
 fn check_store(home: &Home, findings: &mut Findings) {
-    let dir = home.identity_dir();
-    if dir.exists() {
-        let damage = home.identities().and_then(|store| store.damage());
+    let whereabouts = match home.whereabouts() {
+        Ok(whereabouts) => whereabouts,
+        Err(error) => return findings.fail(&format!("{error:#}")),
+    };
+    let dir = home.identity_dir_of(&whereabouts.workspace);
+    if let Some(server) = whereabouts.server() {
+        match whereabouts.open().and_then(|store| Ok(store.person()?)) {
+            Ok(_) => findings.pass(&format!("identities, mail and memories are at {server}")),
+            Err(error) => findings.fail(&format!("{error:#}")),
+        }
+    } else if dir.exists() {
+        let damage = Store::damage(&dir);
         match damage.unwrap_or_else(|error| Some(format!("{:#}", anyhow::Error::from(error)))) {
             None => findings.pass("the store of identities, mail and memories is whole"),
             Some(damage) => findings.fail(&format!(

@@ -57,7 +57,8 @@ impl Run for Claude {
         let (team, mut keys) = (this.find_team()?, this.keys().map_err(invalid)?);
         // Only a new conversation has a first prompt.
         let greeting = keys.prompt.take_if(|_| this.conversation.is_some());
-        let party = Party::of(&team.id.name, &keys, &team.id.root).map_err(invalid)?;
+        let mut party = Party::of(&team.id.name, &keys, &team.id.root).map_err(invalid)?;
+        party.team.settle_workspace(&team.home, &team.id)?;
         let name = keys.name.as_str();
 
         // From before the start, so that an early Ctrl-C also dismisses the guest.

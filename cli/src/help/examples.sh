@@ -164,6 +164,14 @@ nbs-memory export memories.jsonl
 nbs-memory import memories.jsonl
 nbs-memory install --all
 nbs-memory backfill
+nbs-document list
+nbs-document show plans/auth
+nbs-document save plans/auth plan.md
+nbs-document save values values.md --identity
+nbs-document remove plans/auth
+nbs-reminder add 90m 'See whether CI is green.' -a lumen
+nbs-reminder list
+nbs-reminder cancel 12
 nbs-init -a wren
 nbs-studio create auth -a lumen -b codex -p 'The login flow' -t builder
 nbs-studio list

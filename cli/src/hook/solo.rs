@@ -10,12 +10,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use jiff::SignedDuration;
 use nbs_actors::Envelope;
 use nbs_actors::home::Home;
 use nbs_actors::identity::{Cue, Persona, briefing, digest};
 use nbs_actors::solo::{Call, Event, Start};
 use nbs_actors::studio::{Resolved, backend_named, try_resolve};
-use nbs_runtime::linux::{DirWatch, Held, parent_of, program_name};
+use nbs_runtime::linux::{Held, parent_of, program_name};
 use nbs_runtime::signals::wait_readable;
 use nbs_store::identity::{
     self, AgentId, Host, Letter, NewSession, Opener, Session, SessionState, Status, Store,
@@ -34,6 +35,9 @@ const DECISIONS: &str =
     "[nbs] If you have made decisions that a later session will need, keep them with `remember`.\n";
 const SUMMARY: &str = "Keep in the summary the goal, the progress so far and the pitfalls that were \
     found, and note any of them that has yet to be saved with `remember`.";
+
+/// After this, a turn on another machine is taken to have died, and its letters are given again.
+const LONGEST_TURN_ELSEWHERE: SignedDuration = SignedDuration::from_mins(30);
 
 /// One call, for one agent.
 struct Visit<'a> {
@@ -67,7 +71,7 @@ pub fn serve(backend: &str, is_installed: bool) -> Result<ExitCode> {
 }
 
 fn answer(call: &Call, backend: &str, is_installed: bool) -> Result<()> {
-    let store = || anyhow::Ok(Home::from_environment()?.identities()?);
+    let store = || Home::from_environment()?.identities();
     if variable(AWAKENING)?.is_some() {
         if matches!(call.event, Event::Start(_)) && !call.is_briefed_by_launch() {
             tell(call, &invitation(&store()?)?)?;
@@ -78,7 +82,10 @@ fn answer(call: &Call, backend: &str, is_installed: bool) -> Result<()> {
     let store = store()?;
     let session = match store.session(&id) {
         Err(identity::Error::NotFound(_) | identity::Error::Invalid(_)) => None,
-        found => Some(found?).filter(|session| session.id == id),
+        // Another machine's directory is no place to look for an identity file.
+        found => {
+            Some(found?).filter(|it| it.id == id && !matches!(it.host, Host::Elsewhere { .. }))
+        }
     };
     // A CLI may move into another agent's studio, and `/clear` there, yet stays who it was.
     let origin = match &session {
@@ -247,19 +254,30 @@ pub fn await_wake() -> Result<ExitCode> {
     let lock = File::create(dir.join(BELL_LOCK))?;
     lock.try_lock()?;
     let home = Home::from_environment()?;
-    let (store, changes) = (home.identities()?, DirWatch::new(&home.identity_dir())?);
+    let (store, bell) = (home.identities()?, home.bell()?);
     let cli = process_of(&store.session(&id)?).context("its CLI has ended")?;
-    loop {
-        changes.clear();
+    let wake = || {
         let session = store.session(&id)?;
-        if session.state == SessionState::Idle
-            && has_waking_mail(&store, &session.agent, &id)?
-            && store.wake(&id)?
-        {
-            write!(io::stderr(), "{NOTICE}")?;
-            return Ok(WAKE.into());
+        anyhow::Ok(
+            session.state == SessionState::Idle
+                && has_waking_mail(&store, &session.agent, &id)?
+                && store.wake(&id)?,
+        )
+    };
+    loop {
+        bell.clear();
+        match wake() {
+            Ok(true) => {
+                write!(io::stderr(), "{NOTICE}")?;
+                return Ok(WAKE.into());
+            }
+            Ok(false) => {}
+            // The bell rings again once the server is back.
+            Err(error) if matches!(error.downcast_ref(), Some(identity::Error::Unreachable(_))) => {
+            }
+            Err(error) => return Err(error),
         }
-        if let [_, true] = wait_readable([Some(changes.as_fd()), Some(cli.as_fd())], None)? {
+        if let [_, true] = wait_readable([Some(bell.as_fd()), Some(cli.as_fd())], None)? {
             return Ok(ExitCode::SUCCESS);
         }
     }
@@ -280,8 +298,11 @@ fn unclaimed(
     spares_idle: bool,
 ) -> Result<Vec<Letter>> {
     for (claimed, session) in store.letters_offered_elsewhere(agent, id)? {
-        if (spares_idle || session.state == SessionState::Running) && process_of(&session).is_some()
-        {
+        let is_live = match session.host {
+            Host::Elsewhere { .. } => session.has_reported_within(LONGEST_TURN_ELSEWHERE),
+            _ => process_of(&session).is_some(),
+        };
+        if (spares_idle || session.state == SessionState::Running) && is_live {
             letters.retain(|letter| letter.id != claimed);
         }
     }
@@ -291,7 +312,7 @@ fn unclaimed(
 fn process_of(session: &Session) -> Option<Held> {
     match &session.host {
         Host::Process { pid, birth } => Held::if_born(*pid, birth),
-        Host::Team { .. } => None,
+        Host::Team { .. } | Host::Elsewhere { .. } => None,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tools of an agent with a lasting identity: its documents, its session and its inbox.
 
 use std::env;
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use nbs_actors::Envelope;
 use nbs_actors::home::Home;
 use nbs_actors::studio::{backend_named, offer_as_default, try_resolve};
 use nbs_store::identity::{
-    AgentId, DocumentKind, Draft, Letter, LetterKind, Priority, Sender, Status, Store, Wake,
+    AgentId, DocumentKind, Draft, Guest, Letter, LetterKind, Priority, Sender, Status, Store, Wake,
 };
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
@@ -25,12 +26,20 @@ use crate::sb::launch::AWAKENING;
 const USUAL_LISTED: u32 = 20;
 
 pub struct Persona {
-    home: Home,
+    door: Door,
     /// `None` during an awakening.
     pub agent: Option<AgentId>,
     session: Option<String>,
     /// Those who were awake before this awakening, whose documents it must not replace.
     elders: Vec<AgentId>,
+}
+
+/// The way to the store.
+enum Door {
+    /// This process is the agent's own, and so are its environment and its directory.
+    Own(Home),
+    /// This process is the server's, and has nothing of the guest's but the request.
+    Guest(Guest, PathBuf),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -113,7 +122,36 @@ impl Persona {
         let (home, session) = (Home::from_environment()?, variable("INK_SESSION_ID")?);
         let known = if agent.is_none() { home.identities()?.agents()? } else { Vec::new() };
         let elders = known.into_iter().filter(|it| it.is_awakened).map(|it| it.id).collect();
-        Ok(Some(Self { home, agent, session, elders }))
+        Ok(Some(Self { door: Door::Own(home), agent, session, elders }))
+    }
+
+    pub fn for_guest(guest: Guest, store_dir: PathBuf, agent: Option<AgentId>) -> Self {
+        Self { door: Door::Guest(guest, store_dir), agent, session: None, elders: Vec::new() }
+    }
+
+    pub fn store(&self) -> anyhow::Result<Store> {
+        match &self.door {
+            Door::Own(home) => home.identities(),
+            Door::Guest(guest, dir) => Ok(Store::visit(dir, guest.clone())?),
+        }
+    }
+
+    pub fn author(&self) -> anyhow::Result<Sender> {
+        match (&self.agent, &self.door) {
+            (Some(agent), _) => Ok(Sender::Agent(agent.clone())),
+            (None, Door::Guest(guest, _)) => Ok(Sender::Person(guest.person.clone())),
+            (None, Door::Own(_)) => Err(anyhow!("you have no name yet")),
+        }
+    }
+
+    pub fn is_guest(&self) -> bool {
+        matches!(self.door, Door::Guest(..))
+    }
+
+    /// Whether its agent runs on the store's machine.
+    pub fn is_hosted(&self) -> anyhow::Result<bool> {
+        let agents = self.store()?.agents()?;
+        Ok(agents.iter().any(|it| it.is_hosted && Some(&it.id) == self.agent.as_ref()))
     }
 }
 
@@ -132,8 +170,10 @@ impl Server {
         if persona.elders.contains(&agent) {
             return Err(anyhow!("`{agent}` is another agent's name, so choose again").into());
         }
-        persona.home.identities()?.save_document(Some(&agent), call.document, &call.text)?;
-        if let Some(backend) = variable(AWAKENING)?.filter(|_| persona.agent.is_none()) {
+        persona.store()?.save_document(Some(&agent), call.document, &call.text)?;
+        if let Some(backend) =
+            persona.agent.is_none().then(|| variable(AWAKENING)).transpose()?.flatten()
+        {
             offer_as_default(&agent, &backend_named(&backend)?)
                 .and_then(|()| replace_placeholder(&env::current_dir()?, &agent, &persona.elders))
                 .context("it is saved, but only `sb -a` will start you")?;
@@ -189,6 +229,7 @@ impl Server {
         let shown: Vec<i64> = shown.map(|letter| letter.id).collect();
         // They count as read when the turn ends, so a crash loses none.
         let session = match &self.persona()?.session {
+            None if self.persona()?.is_guest() => None,
             // Without `sb`, only the installed hooks have named the session.
             None => {
                 store.session_on(&calling_cli()?)?.filter(|it| it.agent == *agent).map(|it| it.id)
@@ -222,11 +263,11 @@ impl Server {
 impl Server {
     /// The store, and the agent that is served.
     pub(super) fn identity(&self) -> anyhow::Result<(Store, &AgentId)> {
-        let Persona { home, agent, .. } = self.persona()?;
-        Ok((home.identities()?, agent.as_ref().context("you have no name yet")?))
+        let persona = self.persona()?;
+        Ok((persona.store()?, persona.agent.as_ref().context("you have no name yet")?))
     }
 
-    fn persona(&self) -> anyhow::Result<&Persona> {
+    pub(super) fn persona(&self) -> anyhow::Result<&Persona> {
         self.persona.as_ref().context("you have no lasting identity")
     }
 }

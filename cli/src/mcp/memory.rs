@@ -88,7 +88,11 @@ impl Server {
             created_at: None,
             expires_at: call.expires_at,
         };
-        let (id, warning) = semantic::remember(&store, &entry)?;
+        let (id, warning) = match self.persona()?.is_guest() {
+            // The settings for embeddings are those of a directory, and a guest has none here.
+            true => (store.remember(&entry)?, None),
+            false => semantic::remember(&store, &entry)?,
+        };
         Ok(format!("{}\n{}", semantic::receipt(id, &entry), notice(warning)))
     }
 
@@ -107,7 +111,10 @@ impl Server {
             topics: call.topics,
             limit: call.limit.unwrap_or(Query::USUAL_LIMIT),
         };
-        let (found, warning) = semantic::recall(&store, &query)?;
+        let (found, warning) = match self.persona()?.is_guest() {
+            true => (store.recall(&query, None)?, None),
+            false => semantic::recall(&store, &query)?,
+        };
         let share = ((MAX_RESULT - MARGIN) / found.len().max(1)).max(LEAST_SHARE);
         let (mut text, mut left_out) = (String::new(), found.len());
         for item in found.iter().map(|memory| memory_in_full(memory, share)) {

@@ -3,15 +3,20 @@
 //! A model pays for every description and every result, so they are short and bounded. Tools
 //! block the one thread, which keeps an agent's posts in the order that it made them.
 
+mod guest;
 mod identity;
 mod memory;
 mod team;
+mod workspace;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use rmcp::handler::server::router::tool::ToolRouter;
-use rmcp::{ServerHandler, ServiceExt, tool_handler};
+use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
+use rmcp::model::{CallToolRequestParams, CallToolResponse};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool_handler};
 
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
@@ -32,10 +37,12 @@ pub struct Command;
 
 /// No tool is told who calls it, so an agent can act only as itself. It has the tools of the
 /// parts that it has.
-struct Server {
+pub struct Server {
     seat: Option<Seat>,
     persona: Option<Persona>,
     tools: ToolRouter<Self>,
+    /// Those that it would have, but for a guest's role.
+    withheld: Vec<String>,
 }
 
 type Answer = Result<String, Failure>;
@@ -71,15 +78,30 @@ impl Server {
         if let Some(persona) = &persona {
             tools += Self::awakening_tools();
             if persona.agent.is_some() {
-                tools += Self::identity_tools() + Self::memory_tools();
+                tools += Self::agent_tools() + Self::document_tools();
             }
         }
-        Ok(Self { seat: seat.ok(), persona, tools })
+        Ok(Self { seat: seat.ok(), persona, tools, withheld: Vec::new() })
+    }
+
+    fn agent_tools() -> ToolRouter<Self> {
+        Self::identity_tools() + Self::memory_tools() + Self::reminder_tools()
     }
 }
 
 #[tool_handler(name = "nbs", router = self.tools)]
-impl ServerHandler for Server {}
+impl ServerHandler for Server {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        match self.permit(&request.name) {
+            Ok(()) => self.tools.call(ToolCallContext::new(self, request, context)).await,
+            Err(refusal) => Answer::Err(refusal.into()).into_call_tool_result(),
+        }
+    }
+}
 
 impl rmcp::model::IntoContents for Failure {
     fn into_contents(self) -> Vec<rmcp::model::ContentBlock> {

@@ -2,11 +2,13 @@
 
 use std::env;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use nbs_actors::Envelope;
+use nbs_store::accounts::Role;
 use nbs_store::bus::{Bus, Draft};
 use nbs_store::chat::{Chat, Handle, Query, Start};
-use nbs_store::tasks::{self, Change, Id, Right, State};
+use nbs_store::identity::Guest;
+use nbs_store::tasks::{self, Change, Id, Party, Right, State};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{tool, tool_router};
@@ -21,12 +23,15 @@ use crate::{bus, chat, workers};
 
 /// More than this many messages never fit in one result.
 const MAX_MESSAGES: usize = 200;
+const USUAL_MESSAGES: usize = 20;
 
 pub struct Seat {
     team: Team,
     handle: Handle,
     chat: Chat,
     bus: Bus,
+    /// Set for a person who comes through the server. This process is then not theirs.
+    guest_role: Option<Role>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -128,15 +133,21 @@ impl Server {
     /// Post to the team's chat. @name or @team wakes them.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn chat_send(&self, Parameters(ChatSend { message }): Parameters<ChatSend>) -> Answer {
-        let posted = chat::post(&self.seat()?.chat, &self.seat()?.handle, message.as_bytes())?;
+        let Seat { chat, handle, guest_role, .. } = self.seat()?;
+        let post = if guest_role.is_some() { chat::post_vouched } else { chat::post };
+        let posted = post(chat, handle, message.as_bytes())?;
         Ok(posted.warning.unwrap_or_else(|| format!("Posted as message {}.", posted.number)))
     }
 
     /// Read unread chat. New mail comes by itself: never poll.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn chat_read(&self, Parameters(ChatRead { last, offset }): Parameters<ChatRead>) -> Answer {
-        let text =
-            if last == 0 { self.seat()?.unread()? } else { self.seat()?.history(last, offset)? };
+        let text = match (last, self.seat()?) {
+            (0, seat) if seat.guest_role.is_none() => seat.unread()?,
+            // A guest has no place in the chat, and moves nobody else's.
+            (0, seat) => seat.history(USUAL_MESSAGES, offset)?,
+            (_, seat) => seat.history(last, offset)?,
+        };
         Ok(or_else(text, "[nbs] No messages."))
     }
 
@@ -231,7 +242,10 @@ impl Server {
     /// Show each agent's state.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     fn team_status(&self) -> Answer {
-        Ok(bounded(table::table(&self.seat()?.team.status()?), "nbs-team status"))
+        let Seat { team, guest_role, .. } = self.seat()?;
+        team.ensure_up()?;
+        let status = if guest_role.is_some() { team.status_if_running()? } else { team.status()? };
+        Ok(bounded(table::table(&status), "nbs-team status"))
     }
 }
 
@@ -245,11 +259,23 @@ impl Seat {
     pub fn from_environment() -> anyhow::Result<Self> {
         let (team, handle) = Team::own()?;
         let chat = env::var_os("NBS_CHAT").map_or_else(|| team.id.chat(), Chat::at);
-        Ok(Self { handle: handle.parse()?, chat, bus: team.id.bus(), team })
+        Ok(Self { handle: handle.parse()?, chat, bus: team.id.bus(), team, guest_role: None })
+    }
+
+    pub fn for_guest(team: Team, guest: &Guest) -> anyhow::Result<Self> {
+        let (chat, bus, name) = (team.id.chat(), team.id.bus(), guest.person.as_str());
+        ensure!(
+            team.spec_of(name).is_none(),
+            "`{name}` is also an agent of this team, and you would pass for it\nhelp: have the agent renamed"
+        );
+        Ok(Self { handle: name.parse()?, chat, bus, team, guest_role: Some(guest.role) })
     }
 
     fn desk(&self) -> Result<Desk, Failure> {
-        Desk::new(&self.team.id, self.team.id.party(self.handle.as_str()))
+        let (id, name) = (&self.team.id, self.handle.as_str());
+        let Some(role) = self.guest_role else { return Desk::new(id, id.party(name)) };
+        role.require(Role::Admin)?;
+        Ok(Desk::new(id, Party { name: name.into(), team: None })?.standing_in(&id.root))
     }
 
     /// The oldest that fit. Only those count as read.

@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod agent;
+pub mod document;
 pub mod hooks;
 pub mod init;
 pub mod launch;
@@ -9,6 +10,7 @@ pub mod memory;
 pub mod mission;
 pub mod permissions;
 mod presence;
+pub mod reminder;
 mod rows;
 pub mod session;
 pub mod settings;
@@ -16,7 +18,8 @@ pub mod studio;
 
 use std::env;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use jiff::{Span, Timestamp, ZonedDateTime};
 use nbs_store::identity::AgentId;
 
 use crate::guest::variable;
@@ -35,6 +38,8 @@ pub fn tool_for(word: &str) -> Option<&'static str> {
         "session" => "nbs-session",
         "doctor" => "nbs-doctor",
         "memory" => "nbs-memory",
+        "document" => "nbs-document",
+        "reminder" => "nbs-reminder",
         "init" => "nbs-init",
         "studio" | "ws" => "nbs-studio",
         "hooks" => "nbs-hooks",
@@ -71,4 +76,11 @@ fn enclosing_agent() -> anyhow::Result<Option<AgentId>> {
     let is_in_a_cli = CLI_MARKS.iter().any(|name| env::var_os(name).is_some());
     let local = || Ok(nbs_actors::studio::resolve(None, None, &env::current_dir()?)?.agent);
     is_in_a_cli.then(local).transpose()
+}
+
+/// A span from now, or a time.
+pub fn when(text: &str) -> anyhow::Result<Timestamp> {
+    let from_now = || ZonedDateTime::now().checked_add(text.parse::<Span>().ok()?).ok();
+    let time = text.parse().ok().or_else(|| Some(from_now()?.timestamp()));
+    time.context("not a time\nhelp: write a span (`90m`, `2d`), or a time with `Z` or an offset")
 }

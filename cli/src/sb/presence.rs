@@ -5,6 +5,7 @@ use std::env;
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use jiff::SignedDuration;
 use nbs_actors::home::{Home, TeamId};
 use nbs_actors::status::{State, TeamStatus};
 use nbs_runtime::linux::Held;
@@ -18,6 +19,8 @@ use crate::failure::{Failure, INVALID};
 pub const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 failure, 2 no such agent, session or message, 4 invalid arguments";
 const NOT_FOUND: u8 = 2;
+/// How long after its last report a session on another machine is taken to be running.
+const PRESUMED_LIVE: SignedDuration = SignedDuration::from_hours(12);
 
 pub struct Census {
     pub home: Home,
@@ -45,6 +48,7 @@ pub enum Setting {
     Team,
     PausedTeam,
     Terminal,
+    Elsewhere,
     DownTeam,
 }
 
@@ -101,14 +105,24 @@ impl Census {
     }
 
     fn look(&self, mut session: Session, answers: &mut Answers) -> Sighting {
+        let reported =
+            if session.state == SessionState::Idle { State::Idle } else { State::Working };
         let (setting, life) = match (&session.host, session.state) {
             (Host::Team { root, team, member }, _) => {
                 self.ask_team(TeamId { root: root.clone(), name: team.clone() }, member, answers)
             }
             (Host::Process { .. }, SessionState::Ended) => (Setting::Terminal, None),
-            (Host::Process { pid, birth }, state) => {
-                let status = if state == SessionState::Idle { State::Idle } else { State::Working };
-                (Setting::Terminal, Held::if_born(*pid, birth).map(|held| (status, Some(held))))
+            (Host::Process { pid, birth }, _) => {
+                let held = Held::if_born(*pid, birth);
+                if held.is_none() && self.store.is_remote() {
+                    // Other machines cannot see this for themselves.
+                    let _ = self.store.update_session(&session.id, Some(SessionState::Ended), None);
+                }
+                (Setting::Terminal, held.map(|held| (reported, Some(held))))
+            }
+            (Host::Elsewhere { .. }, _) => {
+                let is_live = session.has_reported_within(PRESUMED_LIVE);
+                (Setting::Elsewhere, is_live.then_some((reported, None)))
             }
         };
         let (status, keeper) = life.unwrap_or((State::Stopped, None));
@@ -171,6 +185,10 @@ impl Sighting {
     /// A line of shell that takes up its conversation again.
     pub fn resumption(&self) -> anyhow::Result<String> {
         let Session { agent, backend, directory, conversation, .. } = &self.session;
+        if self.setting == Setting::Elsewhere {
+            let (id, place) = (self.short_id(), super::rows::host(self));
+            bail!("session {id} ran {place}\nhelp: run `sb session resume {id}` there");
+        }
         if let Host::Team { root, team, member } = &self.session.host {
             // Only its team has the conversation's settings, and perhaps its files.
             return Ok(match (self.setting, self.status) {

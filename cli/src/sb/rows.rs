@@ -95,6 +95,7 @@ pub fn host(seen: &Sighting) -> String {
         Host::Team { team, .. } => format!("team {team}"),
         Host::Process { pid, .. } if seen.is_live() => format!("pid {pid}"),
         Host::Process { .. } => "-".into(),
+        Host::Elsewhere { machine } => format!("on {}", machine.as_deref().unwrap_or("the server")),
     }
 }
 

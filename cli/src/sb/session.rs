@@ -180,6 +180,10 @@ fn end(census: &Census, seen: &Sighting) -> Result<(), Failure> {
             let stop = team_command(&["stop", member], root, team);
             return Err(anyhow!("session {id} is run by a team\nhelp: `{stop}` ends it").into());
         }
+        Host::Elsewhere { .. } => {
+            census.store.update_session(&session.id, Some(SessionState::Ended), None)?;
+            format!("Ended session {id}. A further turn {} takes it up again.", rows::host(seen))
+        }
         Host::Process { pid, .. } => {
             census.store.update_session(&session.id, Some(SessionState::Ended), None)?;
             format!(

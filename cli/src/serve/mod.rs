@@ -4,6 +4,8 @@
 
 mod connection;
 mod guard;
+mod identity;
+mod mcp;
 mod refusal;
 mod routes;
 pub mod signin;
@@ -38,6 +40,8 @@ fn routes(server: &Server) -> Routes {
     let mut routes = Routes::new(server);
     signin::routes(&mut routes);
     workspaces::routes(&mut routes);
+    identity::routes(&mut routes);
+    mcp::routes(&mut routes);
     routes
 }
 

@@ -28,7 +28,9 @@ impl Refusal {
     pub fn status_of(failure: &Failure) -> StatusCode {
         match (failure.cause(), failure.cause()) {
             (Some(accounts::Error::Unauthenticated(_)), _) => StatusCode::UNAUTHORIZED,
-            (Some(accounts::Error::Forbidden(_)), _) => StatusCode::FORBIDDEN,
+            (Some(accounts::Error::Forbidden(_)), _) | (_, Some(identity::Error::Forbidden(_))) => {
+                StatusCode::FORBIDDEN
+            }
             (Some(accounts::Error::NotFound(_)), _) | (_, Some(identity::Error::NotFound(_))) => {
                 StatusCode::NOT_FOUND
             }

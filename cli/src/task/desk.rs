@@ -28,6 +28,8 @@ pub struct Desk {
     pub party: Party,
     tasks: Tasks,
     claims: Claims,
+    /// Where relative paths start, if not in the current directory.
+    base: Option<PathBuf>,
 }
 
 impl Place {
@@ -73,7 +75,11 @@ impl Desk {
     pub fn new(team: &TeamId, party: Party) -> Result<Self, Failure> {
         let made = team.create_project_dir();
         made.with_context(|| format!("cannot write to {}", team.project_dir().display()))?;
-        Ok(Self { party, tasks: team.tasks(), claims: team.claims() })
+        Ok(Self { party, tasks: team.tasks(), claims: team.claims(), base: None })
+    }
+
+    pub fn standing_in(self, dir: &Path) -> Self {
+        Self { base: Some(dir.into()), ..self }
     }
 
     pub fn add(&self, mut draft: Draft) -> Result<Id, Failure> {
@@ -121,7 +127,11 @@ impl Desk {
     }
 
     fn scopes(&self, patterns: &[String]) -> Result<Vec<claims::Scope>, Failure> {
-        let cwd = env::current_dir().context("cannot find the current directory")?;
+        let cwd = self
+            .base
+            .clone()
+            .map_or_else(env::current_dir, Ok)
+            .context("cannot find the current directory")?;
         self.claims.scopes(&cwd, patterns).map_err(claim_failure)
     }
 }

@@ -75,6 +75,7 @@ fn ensure_started(status: &TeamStatus, not_started: &[String]) -> Result<(), Fai
 }
 
 fn request(team: &Team, mut spec: TeamSpec) -> Result<(TeamStatus, Changes, Vec<String>), Failure> {
+    spec.settle_workspace(&team.home, &team.id).map_err(|error| Failure::new(INVALID, error))?;
     spec.move_into_studios(&team.id.root)?;
     let environment = Environment::of_this_process();
     let request = Request::Up {

@@ -91,7 +91,8 @@ pub fn spawn_unasked(
 
 /// Returns the name, once it has started.
 pub fn hire(team: &Team, job: Job) -> Result<String, Failure> {
-    let basis = (!team.dir().is_up()).then(|| basis_for(team)).transpose()?;
+    let mut basis = (!team.dir().is_up()).then(|| basis_for(team)).transpose()?;
+    basis.iter_mut().try_for_each(|spec| spec.settle_workspace(&team.home, &team.id))?;
     let basis = basis.map(|spec| (spec, Environment::of_this_process()));
     let request = Hire { team: team.id.clone(), job, basis, by: author(&team.home) };
     let Response::Up { status, mut changes, not_started } =

@@ -50,6 +50,12 @@ impl DirWatch {
         while self.0.read_events().is_ok() {}
     }
 
+    /// As [`clear`](Self::clear), and says whether this entry may be among them.
+    pub fn clear_and_find(&self, entry: &str) -> bool {
+        let events = std::iter::from_fn(|| self.0.read_events().ok()).flatten();
+        events.filter(|event| event.name.as_ref().is_none_or(|name| name == entry)).count() > 0
+    }
+
     pub fn empty() -> io::Result<Self> {
         Ok(Self(Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK)?))
     }

@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql, params};
+use rusqlite::{ToSql, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Result, Store, now, time, within, words};
+use super::inbox::CURRENT;
+use super::{Error, Local, Result, now, time, within, words};
 use crate::chat::Handle;
 
 /// Each is given to the model at every start.
@@ -19,7 +20,7 @@ const MAX_DOCUMENT: usize = 16 << 10;
 #[serde(try_from = "String")]
 pub struct AgentId(String);
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agent {
     pub id: AgentId,
     /// That of its last session.
@@ -28,6 +29,8 @@ pub struct Agent {
     /// It has a document of its own.
     pub is_awakened: bool,
     pub unread: u32,
+    /// It was made or started on the store's own machine.
+    pub is_hosted: bool,
 }
 
 words! {
@@ -42,38 +45,40 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Document {
     pub kind: DocumentKind,
     pub text: String,
     pub is_shared: bool,
 }
 
-impl Store {
-    /// Makes it known, so that mail can be sent to it.
-    pub fn enrol(&self, agent: &AgentId, backend: Option<&str>) -> Result<()> {
-        self.write(|db| enrol(db, agent, backend))
+impl Local {
+    pub(super) fn enrol(&self, agent: &AgentId, backend: Option<&str>) -> Result<()> {
+        self.write_and_ring(|_| self.make_known(agent, backend))
     }
 
-    pub fn agents(&self) -> Result<Vec<Agent>> {
-        let sql = "SELECT id, backend, created_at,
+    pub(super) fn agents(&self) -> Result<Vec<Agent>> {
+        let sql = format!(
+            "SELECT id, backend, created_at,
                 EXISTS (SELECT 1 FROM documents WHERE agent = agents.id),
                 (SELECT count(*) FROM deliveries JOIN letters ON letters.id = letter
-                 WHERE recipient = agents.id AND status = 'unread' AND ifnull(expires_at > ?, 1))
-            FROM agents ORDER BY id";
-        self.select(sql, [now()], |row| {
+                 WHERE recipient = agents.id AND status = 'unread' AND {CURRENT}),
+                is_hosted
+            FROM agents ORDER BY id"
+        );
+        self.select(&sql, [], |row| {
             Ok(Agent {
                 id: row.get(0)?,
                 backend: row.get(1)?,
                 created_at: time(row.get(2)?),
                 is_awakened: row.get(3)?,
                 unread: row.get(4)?,
+                is_hosted: row.get(5)?,
             })
         })
     }
 
-    /// Those that all share, and then the agent's own, within each kind.
-    pub fn documents(&self, agent: Option<&AgentId>) -> Result<Vec<Document>> {
+    pub(super) fn documents(&self, agent: Option<&AgentId>) -> Result<Vec<Document>> {
         let sql = "SELECT kind, text, agent = '' FROM documents WHERE agent IN ('', ?)";
         let mut documents = self.select(sql, [agent], |row| {
             Ok(Document { kind: row.get(0)?, text: row.get(1)?, is_shared: row.get(2)? })
@@ -82,16 +87,15 @@ impl Store {
         Ok(documents)
     }
 
-    /// With no agent, for all of them. An empty text removes the document.
-    pub fn save_document(
+    pub(super) fn save_document(
         &self,
         agent: Option<&AgentId>,
         kind: DocumentKind,
         text: &str,
     ) -> Result<()> {
         within("the document", text, MAX_DOCUMENT)?;
-        self.write(|db| {
-            agent.map_or(Ok(()), |agent| enrol(db, agent, None))?;
+        self.write_and_ring(|db| {
+            agent.map_or(Ok(()), |agent| self.make_known(agent, None))?;
             let owner = agent.map_or("", AgentId::as_str);
             db.execute("DELETE FROM documents WHERE agent = ? AND kind = ?", params![owner, kind])?;
             if !text.trim().is_empty() {
@@ -103,12 +107,15 @@ impl Store {
             Ok(())
         })
     }
-}
 
-pub(super) fn enrol(db: &Connection, agent: &AgentId, backend: Option<&str>) -> Result<()> {
-    let sql = "INSERT INTO agents VALUES (?1, ?2, ?3)
-        ON CONFLICT DO UPDATE SET backend = ?2 WHERE ?2 NOT NULL AND backend IS NOT ?2";
-    Ok(db.execute(sql, params![agent, backend, now()]).map(drop)?)
+    /// Within a write. With a backend, the agent is about to run on the caller's machine.
+    pub(super) fn make_known(&self, agent: &AgentId, backend: Option<&str>) -> Result<()> {
+        within("the backend's name", backend.unwrap_or_default(), Handle::MAX_LEN)?;
+        let sql = "INSERT INTO agents VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET backend = ?2, is_hosted = is_hosted OR ?4
+            WHERE ?2 NOT NULL AND (backend IS NOT ?2 OR is_hosted < ?4)";
+        Ok(self.db.execute(sql, params![agent, backend, now(), self.guest.is_none()]).map(drop)?)
+    }
 }
 
 impl AgentId {

@@ -7,17 +7,19 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, Error, Result, Store, agents, now, threads, time, within, words};
+use super::{AgentId, Error, Local, Result, now, threads, time, within, words};
 
 const MAX_RECIPIENTS: usize = 16;
 const MAX_CONTENT: usize = 256 << 10;
 const MAX_LABEL: usize = 256;
 const MAX_METADATA: usize = 16 << 10;
 const MAX_LISTED: u32 = 200;
-const UNEXPIRED: &str = "ifnull(expires_at > unixepoch('subsec') * 1000, 1)";
+/// The letters that are due, and have not expired.
+pub(super) const CURRENT: &str = "ifnull(due_at <= round(unixepoch('subsec') * 1000), 1)
+    AND ifnull(expires_at > unixepoch('subsec') * 1000, 1)";
 
 words! {
     #[derive(Default)]
@@ -41,7 +43,8 @@ words! {
     Status { Unread = "unread", Read = "read", Acknowledged = "acknowledged", Completed = "completed" }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Sender {
     Agent(AgentId),
     /// By login name.
@@ -49,7 +52,8 @@ pub enum Sender {
 }
 
 /// Whom a letter should start a turn for. The others get it with their next.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Wake {
     /// The recipients of a direct letter or a new thread. Of a reply, those whom it concerns.
     #[default]
@@ -59,7 +63,8 @@ pub enum Wake {
     Only(Vec<AgentId>),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Draft {
     /// A reply needs none. Those of a thread join it.
     pub to: Vec<AgentId>,
@@ -73,14 +78,14 @@ pub struct Draft {
     pub wake: Wake,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Receipt {
     pub id: i64,
     pub recipients: BTreeSet<AgentId>,
     pub woken: BTreeSet<AgentId>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Letter {
     pub id: i64,
     pub sender: AgentId,
@@ -98,80 +103,84 @@ pub struct Letter {
     pub wakes: bool,
 }
 
-impl Store {
-    pub fn send(&self, from: &Sender, draft: &Draft) -> Result<Receipt> {
-        draft.check(from)?;
-        let (Sender::Agent(sender) | Sender::Person(sender)) = from;
-        let is_from_person = matches!(from, Sender::Person(_));
-        self.write_and_ring(|db| {
-            if !is_from_person {
-                agents::enrol(db, sender, None)?;
-            }
-            draft.to.iter().try_for_each(|recipient| ensure_known(db, recipient))?;
-            let (recipients, concerned) = match &draft.thread {
-                Some(key) => threads::post_to(db, key, sender, draft)?,
-                None => {
-                    (BTreeSet::from_iter(draft.to.clone()), BTreeSet::from_iter(draft.to.clone()))
-                }
-            };
-            let mut woken = match &draft.wake {
-                Wake::Usual => concerned,
-                Wake::Nobody => BTreeSet::new(),
-                Wake::Everyone => recipients.clone(),
-                Wake::Only(agents) => agents.iter().cloned().collect(),
-            };
-            // An agent that woke itself could go on for ever.
-            woken.retain(|agent| recipients.contains(agent) && (is_from_person || agent != sender));
-
-            let Draft { thread, subject, content, kind, priority, .. } = draft;
-            let metadata = draft.metadata.as_ref().map(Value::to_string);
-            let expires_at = draft.expires_at.map(Timestamp::as_millisecond);
-            db.execute(
-                "INSERT INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![
-                    sender,
-                    is_from_person,
-                    thread,
-                    subject,
-                    content,
-                    kind,
-                    priority,
-                    metadata,
-                    now(),
-                    expires_at
-                ],
-            )?;
-            let id = db.last_insert_rowid();
-            for recipient in &recipients {
-                let sql = "INSERT INTO deliveries (recipient, letter, wakes) VALUES (?, ?, ?)";
-                db.execute(sql, params![recipient, id, woken.contains(recipient)])?;
-            }
-            Ok(Receipt { id, recipients, woken })
-        })
+impl Local {
+    pub(super) fn send(&self, from: &Sender, draft: &Draft) -> Result<Receipt> {
+        self.write_and_ring(|_| self.post(from, draft))
     }
 
-    /// The newest, newest first, and at most 200. Nothing is marked.
-    pub fn inbox(
+    /// Within a write.
+    pub(super) fn post(&self, from: &Sender, draft: &Draft) -> Result<Receipt> {
+        draft.check(from)?;
+        let (db, sender, is_from_person) = (&self.db, self.signature(from), from.agent().is_none());
+        if !is_from_person {
+            self.make_known(sender, None)?;
+        }
+        let mut others = draft.to.iter().filter(|recipient| *recipient != sender);
+        others.try_for_each(|recipient| ensure_known(db, recipient))?;
+        let (recipients, concerned) = match &draft.thread {
+            Some(key) => threads::post_to(db, key, sender, draft)?,
+            None => (BTreeSet::from_iter(draft.to.clone()), BTreeSet::from_iter(draft.to.clone())),
+        };
+        let mut woken = match &draft.wake {
+            Wake::Usual => concerned,
+            Wake::Nobody => BTreeSet::new(),
+            Wake::Everyone => recipients.clone(),
+            Wake::Only(agents) => agents.iter().cloned().collect(),
+        };
+        // An agent that woke itself could go on for ever.
+        woken.retain(|agent| recipients.contains(agent) && (is_from_person || agent != sender));
+
+        let Draft { thread, subject, content, kind, priority, .. } = draft;
+        let metadata = draft.metadata.as_ref().map(Value::to_string);
+        let expires_at = draft.expires_at.map(Timestamp::as_millisecond);
+        db.execute(
+            "INSERT INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            params![
+                sender,
+                is_from_person,
+                thread,
+                subject,
+                content,
+                kind,
+                priority,
+                metadata,
+                now(),
+                expires_at
+            ],
+        )?;
+        let id = db.last_insert_rowid();
+        for recipient in &recipients {
+            let sql = "INSERT INTO deliveries (recipient, letter, wakes) VALUES (?, ?, ?)";
+            db.execute(sql, params![recipient, id, woken.contains(recipient)])?;
+        }
+        Ok(Receipt { id, recipients, woken })
+    }
+
+    pub(super) fn inbox(
         &self,
         agent: &AgentId,
         status: Option<Status>,
         limit: u32,
     ) -> Result<Vec<Letter>> {
-        let sql = received("ifnull(status = ?2, 1) ORDER BY letter DESC LIMIT ?3");
+        let sql = received("ifnull(status = ?2, 1) ORDER BY sent_at DESC, letter DESC LIMIT ?3");
         self.select(&sql, params![agent, status, limit.min(MAX_LISTED)], read)
     }
 
-    pub fn letter(&self, agent: &AgentId, id: i64) -> Result<Letter> {
+    pub(super) fn letter(&self, agent: &AgentId, id: i64) -> Result<Letter> {
         let found = self.select(&received("letter = ?2"), params![agent, id], read)?;
         found.into_iter().next().ok_or_else(|| no_letter(agent, id))
     }
 
-    /// The newest of a thread, oldest first. A reader sees what came to it, and what it sent.
-    pub fn thread(&self, key: &str, reader: Option<&AgentId>, limit: u32) -> Result<Vec<Letter>> {
+    pub(super) fn thread(
+        &self,
+        key: &str,
+        reader: Option<&AgentId>,
+        limit: u32,
+    ) -> Result<Vec<Letter>> {
         threads::ensure_exists(&self.db, key)?;
         let sql = format!(
             "SELECT * FROM letters LEFT JOIN deliveries ON letter = id AND recipient = ?1
-             WHERE thread = ?2 AND {UNEXPIRED} AND (?1 IS NULL OR recipient = ?1 OR sender = ?1)
+             WHERE thread = ?2 AND {CURRENT} AND (?1 IS NULL OR recipient = ?1 OR sender = ?1)
              ORDER BY id DESC LIMIT ?3"
         );
         let mut letters = self.select(&sql, params![reader, key, limit.min(MAX_LISTED)], read)?;
@@ -179,7 +188,7 @@ impl Store {
         Ok(letters)
     }
 
-    pub fn set_status(&self, agent: &AgentId, id: i64, status: Status) -> Result<()> {
+    pub(super) fn set_status(&self, agent: &AgentId, id: i64, status: Status) -> Result<()> {
         let sql = "UPDATE deliveries SET status = ?, offered_to = NULL WHERE recipient = ? AND letter = ?";
         self.write_and_ring(|db| match db.execute(sql, params![status, agent, id])? {
             0 => Err(no_letter(agent, id)),
@@ -187,9 +196,7 @@ impl Store {
         })
     }
 
-    /// The unread letters that this session has not been given: the most pressing first, and
-    /// otherwise in order. At most 200, with any that wake before any that do not.
-    pub fn undelivered(&self, agent: &AgentId, session: &str) -> Result<Vec<Letter>> {
+    pub(super) fn undelivered(&self, agent: &AgentId, session: &str) -> Result<Vec<Letter>> {
         let sql = received(
             "status = 'unread' AND offered_to IS NOT ?2
              ORDER BY wakes DESC, priority = 'urgent' DESC, priority = 'high' DESC, letter LIMIT ?3",
@@ -199,20 +206,17 @@ impl Store {
         Ok(letters)
     }
 
-    /// Records that the session's turn has these.
-    pub fn offer(&self, agent: &AgentId, session: &str, letters: &[i64]) -> Result<()> {
+    pub(super) fn offer(&self, agent: &AgentId, session: &str, letters: &[i64]) -> Result<()> {
         let sql = "UPDATE deliveries SET offered_to = ? WHERE recipient = ? AND letter = ?";
         let offer = |db: &Connection, id| db.execute(sql, params![session, agent, id]).map(drop);
         self.write_and_ring(|db| Ok(letters.iter().try_for_each(|id| offer(db, *id))?))
     }
 
-    /// The session's turn has ended, so what it was offered is read.
-    pub fn confirm(&self, agent: &AgentId, session: &str) -> Result<()> {
+    pub(super) fn confirm(&self, agent: &AgentId, session: &str) -> Result<()> {
         self.settle(agent, session, Status::Read)
     }
 
-    /// The session's turn was lost, so what it was offered must be given again.
-    pub fn rewind(&self, agent: &AgentId, session: &str) -> Result<()> {
+    pub(super) fn rewind(&self, agent: &AgentId, session: &str) -> Result<()> {
         self.settle(agent, session, Status::Unread)
     }
 
@@ -228,6 +232,15 @@ impl Store {
         }
         let sql = format!("UPDATE deliveries SET status = ?3, offered_to = NULL WHERE {OFFERED}");
         self.write_and_ring(|db| Ok(db.execute(&sql, params![agent, session, status]).map(drop)?))
+    }
+}
+
+impl Sender {
+    pub fn agent(&self) -> Option<&AgentId> {
+        match self {
+            Self::Agent(agent) => Some(agent),
+            Self::Person(_) => None,
+        }
     }
 }
 
@@ -285,7 +298,7 @@ fn ensure_known(db: &Connection, agent: &AgentId) -> Result<()> {
 /// The query for what came to the agent `?1`.
 fn received(rest: &str) -> String {
     format!(
-        "SELECT * FROM deliveries JOIN letters ON id = letter WHERE recipient = ?1 AND {UNEXPIRED} AND {rest}"
+        "SELECT * FROM deliveries JOIN letters ON id = letter WHERE recipient = ?1 AND {CURRENT} AND {rest}"
     )
 }
 

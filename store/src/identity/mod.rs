@@ -1,11 +1,15 @@
 //! What an agent keeps from one session to the next: who it is, its mail and its memories.
 //!
-//! One SQLite database serves all of a user's projects. Any number of processes may open it, and
-//! a change is on disk when its call returns.
+//! One SQLite database serves all of a workspace's projects. Any number of processes may open it,
+//! other machines reach it through the server, and a change is on disk when its call returns.
 
 mod agents;
+mod calls;
+mod guest;
 mod inbox;
 mod memory;
+mod papers;
+mod reminders;
 mod sessions;
 mod threads;
 mod turns;
@@ -13,10 +17,14 @@ mod turns;
 use std::path::Path;
 
 use rusqlite::{Connection, Row};
+use serde_json::Value;
 
 pub use agents::{Agent, AgentId, Document, DocumentKind};
+pub use guest::Guest;
 pub use inbox::{Draft, Letter, LetterKind, Priority, Receipt, Sender, Status, Wake};
 pub use memory::{Entry, Memory, Origin, Query, Salience, Vector};
+pub use papers::{Paper, PaperLabel};
+pub use reminders::Reminder;
 pub use sessions::{Host, NewSession, Session, SessionState};
 pub use turns::{Opener, Reminders};
 
@@ -27,8 +35,23 @@ use crate::file;
 const DATABASE: &str = "identity.db";
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
-pub struct Store {
+/// The same calls, which `calls.rs` lists, wherever the database is.
+pub struct Store(Place);
+
+/// Carries a call to the [`Store::answer`] of another machine.
+pub trait Wire: Send {
+    fn call(&self, name: &str, arguments: &Value) -> Result<Value>;
+}
+
+enum Place {
+    Here(Box<Local>),
+    Afar(Box<dyn Wire>),
+}
+
+struct Local {
     db: Database,
+    /// `None` for the user whose files these are.
+    guest: Option<Guest>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +62,12 @@ pub enum Error {
     /// With a line of help.
     #[error("{0}")]
     NotFound(String),
+    /// With a line of help.
+    #[error("{0}")]
+    Forbidden(String),
+    /// The server did not answer, or not as it should. With a line of help.
+    #[error("{0}")]
+    Unreachable(String),
     #[error("cannot open the identity store")]
     Open(#[from] OpenError),
     #[error("cannot use the identity store")]
@@ -52,13 +81,33 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Store {
     /// Makes it if need be.
     pub fn open(dir: &Path) -> Result<Self> {
-        Ok(Self { db: Database::open(dir.join(DATABASE), MIGRATIONS)? })
+        Ok(Self(Place::Here(Local::open(dir, None)?.into())))
+    }
+
+    /// As [`open`](Self::open), with each call held to the guest's role.
+    pub fn visit(dir: &Path, guest: Guest) -> Result<Self> {
+        Ok(Self(Place::Here(Local::open(dir, Some(guest))?.into())))
+    }
+
+    pub fn remote(wire: impl Wire + 'static) -> Self {
+        Self(Place::Afar(Box::new(wire)))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.0, Place::Afar(_))
     }
 
     /// The first fault that SQLite finds in the database, if it finds any.
-    pub fn damage(&self) -> Result<Option<String>> {
-        let verdict: String = self.db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    pub fn damage(dir: &Path) -> Result<Option<String>> {
+        let Local { db, .. } = Local::open(dir, None)?;
+        let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         Ok((verdict != "ok").then_some(verdict))
+    }
+}
+
+impl Local {
+    fn open(dir: &Path, guest: Option<Guest>) -> Result<Self> {
+        Ok(Self { db: Database::open(dir.join(DATABASE), MIGRATIONS)?, guest })
     }
 
     fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

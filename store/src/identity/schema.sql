@@ -3,7 +3,9 @@
 CREATE TABLE agents (
     id TEXT PRIMARY KEY,
     backend TEXT,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    -- It was made or started on the store's own machine.
+    is_hosted INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE documents (
@@ -15,6 +17,13 @@ CREATE TABLE documents (
     PRIMARY KEY (agent, kind)
 ) STRICT;
 
+CREATE TABLE papers (
+    name TEXT PRIMARY KEY,
+    author TEXT NOT NULL,
+    updated_at INTEGER NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     agent TEXT NOT NULL,
@@ -22,6 +31,8 @@ CREATE TABLE sessions (
     directory TEXT NOT NULL,
     studio TEXT,
     host TEXT NOT NULL,
+    -- Null for the store's own.
+    machine TEXT,
     conversation TEXT,
     state TEXT NOT NULL,
     note TEXT,
@@ -58,8 +69,11 @@ CREATE TABLE letters (
     priority TEXT NOT NULL,
     metadata TEXT,
     sent_at INTEGER NOT NULL,
-    expires_at INTEGER
+    expires_at INTEGER,
+    -- A reminder is hidden until then.
+    due_at INTEGER
 ) STRICT;
+CREATE INDEX reminders ON letters (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX letters_by_thread ON letters (thread) WHERE thread IS NOT NULL;
 
 CREATE TABLE deliveries (

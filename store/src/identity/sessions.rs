@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Error, Result, Store, agents, now, time, within, words};
+use super::{AgentId, Error, Local, Result, Store, now, time, within, words};
 
 const MAX_NOTE: usize = 4 << 10;
+pub(super) const MAX_FIELD: usize = 16 << 10;
 
 words! {
     SessionState { Idle = "idle", Running = "running", Compacting = "compacting", Ended = "ended" }
@@ -28,6 +29,10 @@ pub enum Host {
         team: String,
         member: String,
     },
+    /// Another machine than the reader's. With no name, it is the server's.
+    Elsewhere {
+        machine: Option<String>,
+    },
 }
 
 pub struct NewSession<'a> {
@@ -41,7 +46,7 @@ pub struct NewSession<'a> {
     pub conversation: Option<&'a str>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
     pub id: String,
     pub agent: AgentId,
@@ -58,35 +63,63 @@ pub struct Session {
     pub active_at: Timestamp,
 }
 
+impl Session {
+    /// All that can be known of one on another machine, whose processes we cannot see.
+    pub fn has_reported_within(&self, span: SignedDuration) -> bool {
+        self.state != SessionState::Ended && Timestamp::now().duration_since(self.active_at) < span
+    }
+}
+
 impl Store {
-    pub fn begin_session(&self, session: &NewSession) -> Result<()> {
-        let NewSession { id, agent, backend, directory, studio, host, conversation } = session;
-        let host =
-            serde_json::to_string(host).map_err(|error| Error::Invalid(error.to_string()))?;
-        let sql = "INSERT INTO sessions (id, agent, backend, directory, studio, host, conversation, state, started_at, active_at)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'idle', ?8, ?8)
+    pub fn begin_session(&self, new: &NewSession) -> Result<()> {
+        self.record_session(&Session {
+            id: new.id.into(),
+            agent: new.agent.clone(),
+            backend: new.backend.into(),
+            directory: new.directory.into(),
+            studio: new.studio.map(Into::into),
+            host: new.host.clone(),
+            conversation: new.conversation.map(Into::into),
+            state: SessionState::Idle,
+            note: None,
+            started_at: Timestamp::now(),
+            active_at: Timestamp::now(),
+        })
+    }
+}
+
+impl Local {
+    /// As idle, and at the time by our own clock.
+    pub(super) fn record_session(&self, session: &Session) -> Result<()> {
+        let Session { id, agent, backend, directory, studio, host, conversation, .. } = session;
+        let (host, machine) = (host.to_json()?, self.machine());
+        let mut fields = [id, directory, &host].into_iter().chain(studio).chain(conversation);
+        fields.try_for_each(|field| within("a field of the session", field, MAX_FIELD))?;
+        let sql = "INSERT INTO sessions (id, agent, backend, directory, studio, host, conversation, state, started_at, active_at, machine)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'idle', ?8, ?8, ?9)
             ON CONFLICT DO UPDATE SET backend = ?3, directory = ?4, studio = ?5, host = ?6,
-                conversation = ?7, state = 'idle', active_at = ?8";
+                conversation = ?7, state = 'idle', active_at = ?8, machine = ?9";
         self.write_unsynced(|db| {
-            agents::enrol(db, agent, Some(backend))?;
+            self.make_known(agent, Some(backend))?;
             // A host runs one at a time.
-            let supersede = "UPDATE sessions SET state = 'ended' WHERE agent = ? AND host = ?";
-            db.execute(supersede, params![agent, host])?;
+            let supersede =
+                "UPDATE sessions SET state = 'ended' WHERE agent = ? AND host = ? AND machine IS ?";
+            db.execute(supersede, params![agent, host, machine])?;
             db.execute(
                 sql,
-                params![id, agent, backend, directory, studio, host, conversation, now()],
+                params![id, agent, backend, directory, studio, host, conversation, now(), machine],
             )?;
             Ok(())
         })
     }
 
-    /// What is `None` stays as it is.
-    pub fn update_session(
+    pub(super) fn update_session(
         &self,
         id: &str,
         state: Option<SessionState>,
         conversation: Option<&str>,
     ) -> Result<()> {
+        within("the conversation's id", conversation.unwrap_or_default(), MAX_FIELD)?;
         let sql = "UPDATE sessions SET state = ifnull(?, state), conversation = ifnull(?, conversation), active_at = ? WHERE id = ?";
         self.write_and_ring(|db| {
             Ok(db.execute(sql, params![state, conversation, now(), id]).map(drop)?)
@@ -104,23 +137,21 @@ impl Store {
         result
     }
 
-    pub fn note_session(&self, id: &str, note: &str) -> Result<()> {
+    pub(super) fn note_session(&self, id: &str, note: &str) -> Result<()> {
         within("the note", note, MAX_NOTE)?;
         let sql = "UPDATE sessions SET note = ?, active_at = ? WHERE id = ?";
         self.write_and_ring(|db| Ok(db.execute(sql, params![note, now(), id]).map(drop)?))
     }
 
-    /// Those that have not been marked as ended come first, and then the most recently active.
-    pub fn sessions(&self, agent: Option<&AgentId>, limit: u32) -> Result<Vec<Session>> {
+    pub(super) fn sessions(&self, agent: Option<&AgentId>, limit: u32) -> Result<Vec<Session>> {
         let sql = "SELECT * FROM sessions WHERE ifnull(agent = ?, 1)
             ORDER BY state = 'ended', active_at DESC LIMIT ?";
-        self.select(sql, params![agent, limit], read)
+        self.select(sql, params![agent, limit], |row| self.read_session(row))
     }
 
-    /// The one whose id starts like this.
-    pub fn session(&self, prefix: &str) -> Result<Session> {
+    pub(super) fn session(&self, prefix: &str) -> Result<Session> {
         let sql = "SELECT * FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
-        let mut found = self.select(sql, [prefix], read)?;
+        let mut found = self.select(sql, [prefix], |row| self.read_session(row))?;
         match (found.pop(), found.is_empty()) {
             (Some(session), true) => Ok(session),
             (Some(_), false) => Err(Error::Invalid(format!(
@@ -131,21 +162,32 @@ impl Store {
             ))),
         }
     }
+
+    /// As the caller should see it: a pid or a path of another machine means nothing on theirs.
+    pub(super) fn read_session(&self, row: &Row) -> rusqlite::Result<Session> {
+        let host = match row.get::<_, Option<String>>("machine")? {
+            machine if machine.as_deref() != self.machine() => Host::Elsewhere { machine },
+            _ => serde_json::from_str(row.get_ref("host")?.as_str()?)
+                .map_err(rusqlite::types::FromSqlError::other)?,
+        };
+        Ok(Session {
+            id: row.get("id")?,
+            agent: row.get("agent")?,
+            backend: row.get("backend")?,
+            directory: row.get("directory")?,
+            studio: row.get("studio")?,
+            host,
+            conversation: row.get("conversation")?,
+            state: row.get("state")?,
+            note: row.get("note")?,
+            started_at: time(row.get("started_at")?),
+            active_at: time(row.get("active_at")?),
+        })
+    }
 }
 
-pub(super) fn read(row: &Row) -> rusqlite::Result<Session> {
-    let host = serde_json::from_str(row.get_ref("host")?.as_str()?);
-    Ok(Session {
-        id: row.get("id")?,
-        agent: row.get("agent")?,
-        backend: row.get("backend")?,
-        directory: row.get("directory")?,
-        studio: row.get("studio")?,
-        host: host.map_err(rusqlite::types::FromSqlError::other)?,
-        conversation: row.get("conversation")?,
-        state: row.get("state")?,
-        note: row.get("note")?,
-        started_at: time(row.get("started_at")?),
-        active_at: time(row.get("active_at")?),
-    })
+impl Host {
+    pub(super) fn to_json(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(|error| Error::Invalid(error.to_string()))
+    }
 }

@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{AgentId, Draft, Error, LetterKind, Result, Store};
+use super::{AgentId, Draft, Error, LetterKind, Local, Result};
 
 type Agents = BTreeSet<AgentId>;
 
-impl Store {
-    /// It takes no more replies. Of the agents, only its members may close it.
-    pub fn close_thread(&self, key: &str, by: Option<&AgentId>) -> Result<()> {
+impl Local {
+    pub(super) fn close_thread(&self, key: &str, by: Option<&AgentId>) -> Result<()> {
         self.write(|db| {
             ensure_exists(db, key)?;
             if let Some(agent) = by

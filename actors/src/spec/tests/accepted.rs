@@ -38,6 +38,8 @@ fn the_smallest_spec_gets_every_default() {
     let expected = TeamSpec {
         staffing: accepted.staffing.clone(),
         outpost: None,
+        workspace: Default::default(),
+        named_workspace: None,
         name: "live".into(),
         goal: None,
         operator: "login".into(),

@@ -16,6 +16,7 @@ use crate::failure::{Failure, Outcome};
 use crate::tools::Run;
 use crate::tui::text::age;
 use crate::tui::theme;
+pub use send::{content, sender};
 
 /// See the agents that have an identity, write to them and wake them
 #[derive(Parser)]
@@ -107,7 +108,9 @@ impl Action {
             Self::Status { agent, json } => {
                 let agent = census.agent(agent)?;
                 // One that an identity file names may never have run.
-                store.enrol(&agent, None)?;
+                if census.known(agent.clone()).is_err() {
+                    store.enrol(&agent, None)?;
+                }
                 match (Mission::survey(census, Some(&agent))?, json) {
                     (mission, true) => rows::print_json(mission.agents)?,
                     (mission, false) => rows::print(mission.rows())?,
@@ -143,19 +146,17 @@ impl Page {
 }
 
 /// A person is no agent, but has an inbox for the replies.
-fn addressee(census: &Census, named: Option<AgentId>) -> Result<AgentId, Failure> {
-    match send::sender()? {
-        Sender::Person(person) if named.as_ref() == Some(&person) => Ok(person),
-        _ => census.agent(named),
-    }
+pub fn addressee(census: &Census, named: Option<AgentId>) -> Result<AgentId, Failure> {
+    let person = match sender()? {
+        Sender::Person(login) => Some(census.store.person()?.unwrap_or(login)),
+        Sender::Agent(_) => None,
+    };
+    person.filter(|person| named.as_ref() == Some(person)).map_or_else(|| census.agent(named), Ok)
 }
 
 /// A person sees all of a thread, and may close any.
 fn acting_agent() -> Result<Option<AgentId>, Failure> {
-    Ok(match send::sender()? {
-        Sender::Agent(agent) => Some(agent),
-        Sender::Person(_) => None,
-    })
+    Ok(sender()?.agent().cloned())
 }
 
 fn one_of<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use clap::Args;
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use nbs_actors::status::State;
 use nbs_store::identity::{self, AgentId, Draft, LetterKind, Priority, Sender, Wake};
 
@@ -38,7 +38,7 @@ pub struct Send {
     #[arg(value_parser = one_of::<LetterKind>(LetterKind::WORDS))]
     kind: LetterKind,
     /// Drop it after a span such as 90m or 2d, or at an RFC 3339 time
-    #[arg(long, value_name = "WHEN", value_parser = expiry)]
+    #[arg(long, value_name = "WHEN", value_parser = crate::sb::when)]
     expires: Option<Timestamp>,
     /// Wake nobody: it comes with each recipient's next turn
     #[arg(long)]
@@ -140,6 +140,9 @@ fn fate(census: &Census, session: Option<&Sighting>, wakes: bool) -> String {
         (State::Working, Setting::Terminal) if wakes => "it gets the message when this turn ends",
         (_, Setting::PausedTeam) => "the team is paused, so the message waits",
         _ if !wakes => "it is not woken, and gets the message with its next turn",
+        (_, Setting::Elsewhere) => {
+            "it is woken if it can be, or gets the message with its next turn"
+        }
         (State::Idle, _) => "the message wakes it",
         (State::Working, _) => "it gets the message in this turn, or is woken after it",
         _ => "the message waits until it can take a turn",
@@ -152,7 +155,7 @@ fn fate(census: &Census, session: Option<&Sighting>, wakes: bool) -> String {
     )
 }
 
-fn content(message: &OsString) -> Result<String, Failure> {
+pub fn content(message: &OsString) -> Result<String, Failure> {
     String::from_utf8(text_of(message)?).map_err(|_| {
         let error = anyhow!("the message is not UTF-8\nhelp: send the name of a file that has it");
         Failure::new(INVALID, error)
@@ -161,10 +164,4 @@ fn content(message: &OsString) -> Result<String, Failure> {
 
 fn recipients(list: &str) -> identity::Result<Vec<AgentId>> {
     list.split(',').map(str::parse).collect()
-}
-
-fn expiry(text: &str) -> anyhow::Result<Timestamp> {
-    let from_now = || ZonedDateTime::now().checked_add(text.parse::<Span>().ok()?).ok();
-    let time = text.parse().ok().or_else(|| Some(from_now()?.timestamp()));
-    time.context("not a time\nhelp: write a span (`90m`, `2d`), or a time with `Z` or an offset")
 }

@@ -44,8 +44,10 @@ impl Run for Awaken {
         let cli = backend_named(self.options.backend.as_deref().unwrap_or("claude"))
             .map_err(|error| Failure::new(INVALID, error))?;
         let home = Home::from_environment()?;
-        let (text, exports) = (invitation(&home.identities()?)?, [(AWAKENING, cli.name().into())]);
-        become_cli(self.options.prepare(&home, &cli, &text, exports.into())?)
+        let whereabouts = home.whereabouts()?;
+        let text = invitation(&whereabouts.open()?)?;
+        let exports = [(AWAKENING, cli.name().into())].into_iter().chain(whereabouts.pins());
+        become_cli(self.options.prepare(&home, &cli, &text, exports.collect())?)
     }
 }
 

@@ -25,6 +25,7 @@ use nbs_store::text::printable;
 
 pub use awaken::{AWAKENING, Awaken, invitation};
 
+use super::presence::Census;
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 
@@ -45,7 +46,7 @@ const NOT_FOUND: u8 = 127;
 #[command(name = "nbs-launch", version, args_override_self = true)]
 #[command(after_help = "It is also `sb`, which has these commands too, each with a --help:\n  \
     init, awaken, doctor, studio (ws), hooks, permissions, session, agent, mission, memory,\n  \
-    auth, workspace\n\n\
+    document, reminder, auth, workspace\n\n\
     The exit status is the CLI's, or 4 for invalid arguments, or 127 if the CLI is not installed.")]
 pub struct Command {
     /// The identity [default: AGENT_ID, .ink/identity.json, ~/.ink/config.json]
@@ -104,13 +105,15 @@ impl Run for Command {
             return candidates::print(&found, &cwd, self.session_candidates_json);
         }
         let home = Home::from_environment()?;
-        let (store, studio) = (home.identities()?, found.studio_id.as_deref());
+        let whereabouts = home.whereabouts()?;
+        let (store, studio) = (whereabouts.open()?, found.studio_id.as_deref());
         let id = (!self.no_session).then(|| uuid::Uuid::new_v4().to_string());
         let (agent, session) = (&found.agent, id.as_deref());
         let persona = Persona { agent, session, studio, role: found.role.as_deref() };
         let values = [Some(agent.as_str()), session, studio];
         let exports = NOT_INHERITED.into_iter().zip(values);
         let exports = exports.filter_map(|(name, value)| Some((name, value?.into())));
+        let exports = exports.chain(whereabouts.pins());
         let text = briefing(&store, &persona, Cue::Start)?;
         let cli = self.options.prepare(&home, &found.backend, &text, exports.collect())?;
 
@@ -127,10 +130,20 @@ impl Run for Command {
             }),
             None => store.enrol(agent, Some(backend)),
         };
-        if let Err(error) = recorded {
-            writeln!(io::stderr(), "warning: no session is recorded: {:#}", anyhow!(error))?;
+        match recorded {
+            Ok(()) => {}
+            // It could neither take its letters nor keep anything.
+            Err(error) if store.is_remote() => return Err(error.into()),
+            Err(error) => {
+                writeln!(io::stderr(), "warning: no session is recorded: {:#}", anyhow!(error))?
+            }
         }
-        drop(store);
+        if store.is_remote() {
+            // Tells the server which of this machine's sessions have ended since.
+            Census { home, store }.sessions(Some(agent))?;
+        } else {
+            drop(store);
+        }
         become_cli(cli)
     }
 }

@@ -154,7 +154,8 @@ impl Job<'_> {
         let texts: Vec<_> = batch.iter().map(|memory| passage(&memory.entry)).collect();
         match self.ollama.embed(&texts, PATIENCE) {
             Ok(vectors) => {
-                self.store.save_vectors(batch.iter().map(|memory| memory.id).zip(vectors))?;
+                let ids = batch.iter().map(|memory| memory.id);
+                self.store.save_vectors(&Vec::from_iter(ids.zip(vectors)))?;
                 self.embedded += batch.len();
                 Ok(())
             }

@@ -143,7 +143,7 @@ impl Run for Command {
 impl Command {
     fn perform(self) -> Result<(), Failure> {
         let caller = Caller::new(self.agent)?;
-        let store = || anyhow::Ok(Home::from_environment()?.identities()?);
+        let store = || Home::from_environment()?.identities();
         let is_file = |path: &&Path| *path != "-";
         match self.action {
             Action::Remember(it) => it.run(&store()?, &caller)?,

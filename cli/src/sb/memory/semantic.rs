@@ -12,7 +12,7 @@ pub fn remember(store: &Store, entry: &Entry) -> Result<(i64, Warning)> {
     let id = store.remember(entry)?;
     let embedded = with_ollama(|ollama| {
         let vectors = ollama.embed(&[passage(entry)], BRIEF)?;
-        Ok(store.save_vectors([id].into_iter().zip(vectors))?)
+        Ok(store.save_vectors(&Vec::from_iter([id].into_iter().zip(vectors)))?)
     });
     let warn = |error| format!("it has no embedding until `sb memory backfill`: {error:#}");
     Ok((id, embedded.err().map(warn)))

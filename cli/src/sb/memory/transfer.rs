@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use crate::failure::{Failure, INVALID};
 
 const PAGE: u32 = 1000;
+const MAX_BATCH: usize = 512 << 10;
 /// Room for the largest memory with every character escaped.
 const MAX_LINE: u64 = 1 << 20;
 
@@ -33,8 +34,22 @@ pub fn import(store: &Store, agent: Option<&AgentId>, path: Option<&Path>) -> Re
         None => read(io::stdin().lock(), agent),
     };
     let entries = entries.map_err(|error| Failure::new(INVALID, error))?;
-    let new = store.import_memories(&entries)?;
+    let new = match store.is_remote() {
+        true => batches(&entries).map(|it| store.import_memories(it)).sum::<Result<_, _>>()?,
+        false => store.import_memories(&entries)?,
+    };
     Ok(writeln!(io::stdout(), "Imported {new}; {} were here already.", entries.len() - new)?)
+}
+
+/// A server takes only so much at once.
+fn batches(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    let mut bytes = 0;
+    entries.chunk_by(move |_, next| {
+        bytes += serde_json::json!(next).to_string().len();
+        let fits = bytes < MAX_BATCH;
+        bytes = if fits { bytes } else { 0 };
+        fits
+    })
 }
 
 fn write(store: &Store, agent: Option<&AgentId>, out: impl Write) -> Result<()> {

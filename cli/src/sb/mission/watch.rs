@@ -77,8 +77,9 @@ fn follow(census: Census, agent: Option<AgentId>) -> io::Result<Mailbox<News>> {
 
 /// Until the mailbox is dropped.
 fn look_out(census: &Census, agent: Option<&AgentId>, sender: &Sender<News>) -> anyhow::Result<()> {
-    let changes = DirWatch::new(&census.home.identity_dir())?;
+    let (bell, changes) = (census.home.bell()?, DirWatch::empty()?);
     loop {
+        bell.clear();
         changes.clear();
         // Before the survey, so that no event falls between the two.
         for team in census.home.running_teams() {
@@ -89,7 +90,7 @@ fn look_out(census: &Census, agent: Option<&AgentId>, sender: &Sender<News>) -> 
 
         let rested = Instant::now() + GAP;
         let keepers = mission.sessions().filter_map(|seen| seen.keeper.as_ref());
-        let mut sources = vec![sender.as_fd(), changes.as_fd()];
+        let mut sources = vec![sender.as_fd(), bell.as_fd(), changes.as_fd()];
         sources.extend(keepers.map(AsFd::as_fd));
         let left = |time| Duration::try_from(Timestamp::now().duration_until(time));
         let expiry = mission.good_until.map(|time| Instant::now() + left(time).unwrap_or_default());

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 pub use search::Query;
 pub use vectors::Vector;
 
-use super::{AgentId, Error, Result, Store, now, time, within, words};
+use super::{AgentId, Error, Local, Result, now, time, within, words};
 
 const MAX_CONTENT: usize = 64 << 10;
 const MAX_METADATA: usize = 8 << 10;
@@ -67,7 +67,7 @@ pub struct Entry {
     pub expires_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Memory {
     pub id: i64,
     #[serde(flatten)]
@@ -98,12 +98,11 @@ impl Entry {
     }
 }
 
-impl Store {
+impl Local {
     pub fn remember(&self, entry: &Entry) -> Result<i64> {
-        self.write(|db| insert(db, entry))
+        self.write(|db| insert(db, entry, self.person()?))
     }
 
-    /// Adds, all together, those that are not here yet, and counts them.
     pub fn import_memories(&self, entries: &[Entry]) -> Result<usize> {
         self.write(|db| {
             let sql = "SELECT agent, content, created_at FROM memories";
@@ -116,11 +115,10 @@ impl Store {
                 let date = entry.created_at.map(Timestamp::as_millisecond);
                 known.insert((entry.agent_id.clone(), entry.content.clone(), date))
             });
-            new.try_fold(0, |count, entry| insert(db, entry).map(|_| count + 1))
+            new.try_fold(0, |count, entry| insert(db, entry, self.person()?).map(|_| count + 1))
         })
     }
 
-    /// To an agent, another's memory is as one that does not exist.
     pub fn forget(&self, id: i64, agent: Option<&AgentId>) -> Result<()> {
         self.write(|db| {
             let sql = "SELECT 1 FROM memories WHERE id = ? AND (agent IS NULL OR agent = ?)";
@@ -144,7 +142,6 @@ impl Store {
         })
     }
 
-    /// Everyone's, expired or not, in the order in which they were stored.
     pub fn memories_after(&self, id: i64, limit: u32) -> Result<Vec<Memory>> {
         self.select(
             "SELECT * FROM memories WHERE id > ? ORDER BY id LIMIT ?",
@@ -155,7 +152,8 @@ impl Store {
 }
 
 /// The indexes are kept here, since a trigger would have FTS5 write a segment for every row.
-fn insert(db: &Connection, entry: &Entry) -> Result<i64> {
+/// What a `guest` writes does not pass for the user's.
+fn insert(db: &Connection, entry: &Entry, guest: Option<AgentId>) -> Result<i64> {
     entry.check()?;
     let Entry { content, summary, topic_key, topic_summary, .. } = entry;
     let topics = json(&entry.all_topics());
@@ -163,7 +161,7 @@ fn insert(db: &Connection, entry: &Entry) -> Result<i64> {
         "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             entry.agent_id,
-            entry.author,
+            entry.author.clone().or(guest),
             entry.salience,
             entry.source,
             entry.created_at.map_or_else(now, Timestamp::as_millisecond),

@@ -8,9 +8,10 @@
 use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Row, ToSql};
+use serde::{Deserialize, Serialize};
 
 use super::{Memory, Origin, Salience, Vector, json, read};
-use crate::identity::{AgentId, Error, Result, Store, now, within};
+use crate::identity::{AgentId, Error, Local, Result, now, within};
 
 const MAX_QUERY: usize = 2000;
 /// Later words of a query count only towards its phrase.
@@ -30,7 +31,7 @@ const ADMITTED: &str = "(m.agent = :agent OR m.agent IS NULL AND :shared)
     AND (:topics IS NULL OR EXISTS (
         SELECT 1 FROM json_each(m.topics) WHERE value IN (SELECT value FROM json_each(:topics))))";
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Query {
     /// With none, the newest are found.
     pub text: String,
@@ -75,8 +76,7 @@ impl Query {
     }
 }
 
-impl Store {
-    /// The best first. With the query's `meaning`, nearness to it adds to the score by text.
+impl Local {
     pub fn recall(&self, query: &Query, meaning: Option<&Vector>) -> Result<Vec<Memory>> {
         query.check()?;
         let _snapshot = self.db.unchecked_transaction()?;
@@ -100,7 +100,7 @@ impl Store {
 }
 
 pub(super) struct Search<'a> {
-    pub store: &'a Store,
+    pub store: &'a Local,
     query: &'a Query,
 }
 

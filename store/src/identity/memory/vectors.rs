@@ -4,16 +4,18 @@
 use std::cmp::Reverse;
 
 use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
 
 use super::search::{Hit, Search};
 use super::{Memory, read};
-use crate::identity::{Result, Store};
+use crate::identity::{Local, Result};
 
 const SHORTLIST: usize = 400;
 const LACKS_VECTOR: &str =
     "NOT EXISTS (SELECT 1 FROM memory_vectors WHERE memory = memories.id AND model = ?)";
 
 /// Comparable only with those of the same model.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Vector {
     model: String,
     unit: Vec<f32>,
@@ -42,9 +44,8 @@ impl Vector {
     }
 }
 
-impl Store {
-    /// A memory that was forgotten in the meantime gets none.
-    pub fn save_vectors(&self, vectors: impl IntoIterator<Item = (i64, Vector)>) -> Result<()> {
+impl Local {
+    pub fn save_vectors(&self, vectors: &[(i64, Vector)]) -> Result<()> {
         let sql = "REPLACE INTO memory_vectors SELECT id, ?, ?, ? FROM memories WHERE id = ?";
         self.write(|db| {
             for (id, vector) in vectors {

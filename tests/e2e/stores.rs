@@ -1,6 +1,9 @@
 //! Workspaces' stores, and their use from a second machine, which is a second home.
 
+use std::fs;
+
 use nbs_actors::home::Home;
+use nbs_actors::login::Login;
 use nbs_store::accounts::{Role, WorkspaceId};
 use nbs_store::identity::Store;
 use serde_json::{Value, json};
@@ -8,7 +11,7 @@ use serde_json::{Value, json};
 use crate::inbox::{awakened, repository};
 use crate::launch::Desk;
 use crate::scripts::assert_has;
-use crate::support::{Served, TestTeam, Visitor, finish};
+use crate::support::{Served, TestTeam, Visitor, finish, poll};
 use crate::toy::{toy, toy_spec};
 
 /// A host with the agent `hosted` in a shared workspace, which is active there.
@@ -126,6 +129,25 @@ fn a_session_on_a_second_machine_is_woken_and_is_not_judged_by_its_pid() {
 }
 
 #[test]
+fn a_waiting_session_outlasts_a_restart_of_the_server() {
+    let site = Site::new();
+    let (desk, _) = site.laptop(Role::Member);
+    let live = desk.live();
+    let bell = live.hook(&["--await-wake"]).spawn().unwrap();
+    // It hangs its bell once it has had an answer.
+    let threads = || fs::read_dir(format!("/proc/{}/task", bell.id())).unwrap().flatten();
+    let is_bell =
+        |it: fs::DirEntry| fs::read(it.path().join("comm")).is_ok_and(|name| name == b"bell\n");
+    poll(|| threads().any(is_bell).then_some(())).unwrap();
+
+    let address = site.served.url.replace("http://", "");
+    drop(site.served);
+    site.host.ok(&["agent", "send", "lumen", "meanwhile"]);
+    let _served = Served::with(&site.host, &["--listen", &address]);
+    assert_eq!(finish(bell).status.code(), Some(2));
+}
+
+#[test]
 fn a_member_cannot_reach_an_agent_of_the_host_and_a_viewer_changes_nothing() {
     let site = Site::new();
     site.host.ok(&["agent", "send", "hosted", "first", "--thread=pr:1"]);
@@ -186,7 +208,7 @@ fn the_server_trusts_nothing_that_a_machine_says_of_sessions() {
     session["host"] = json!({"team": {"root": "/project", "team": "live", "member": "a"}});
     assert_eq!(call("record_session", json!({"session": session})).status, 400);
 
-    // The workspace's own calls, with no arguments, are answered or refused, and crash nothing.
+    // With no arguments, each is answered or refused.
     for name in Store::CALLS {
         assert!([200, 400].contains(&call(name, json!({})).status), "{name}");
     }
@@ -198,6 +220,7 @@ fn without_its_server_or_its_login_a_machine_does_not_use_its_own_store() {
     let site = Site::new();
     let (mut desk, _) = site.laptop(Role::Member);
     let pin = desk.acting("", "echo $NBS_STORE");
+    let live = desk.live();
     let Site { served, host, workspace } = site;
     served.log_in(&host, &served.owner(), &workspace);
     drop(served);
@@ -206,7 +229,11 @@ fn without_its_server_or_its_login_a_machine_does_not_use_its_own_store() {
     for args in [&["sb"][..], &["memory", "remember", "x"], &["mission"]] {
         assert_has(&desk.0.exits(args, 1), &["no answer from", "help: "]);
     }
-    nbs_actors::login::Login::forget(&Home::at(&desk.0.home)).unwrap();
+    assert_has(&live.on("UserPromptSubmit"), &["did not load", "no answer from"]);
+    drop(live);
+
+    Login::forget(&Home::at(&desk.0.home)).unwrap();
+    assert_has(&desk.0.exits(&["memory", "remember", "x"], 1), &["there is no workspace"]);
     desk.0.environment.insert("NBS_STORE".into(), pin.trim().into());
     assert_has(&desk.0.exits(&["memory", "remember", "x"], 1), &["its login is gone"]);
     assert!(!desk.0.home.join("workspaces").exists());

@@ -73,6 +73,9 @@ pub const HARMLESS_COMMANDS: &[&str] = &[
     "nbs-agent thread",
     "nbs-agent send",
     "nbs-mission",
+    "nbs-document list",
+    "nbs-document show",
+    "nbs-reminder list",
 ];
 
 impl Tool {

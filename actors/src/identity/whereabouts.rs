@@ -60,7 +60,13 @@ impl Home {
                 })?)
             }
         };
-        Ok(Whereabouts { login, ..self.own_store(&self.workspace()?) })
+        let workspace = self.workspace()?;
+        // It may be a server's, and must not quietly begin again here, empty.
+        if login.is_none() && !workspace.is_personal() && !self.identity_dir_of(&workspace).exists()
+        {
+            self.accounts()?.workspace(workspace.as_str())?;
+        }
+        Ok(Whereabouts { login, ..self.own_store(&workspace) })
     }
 
     /// Whatever login there is.

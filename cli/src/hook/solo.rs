@@ -60,7 +60,15 @@ pub fn serve(backend: &str, is_installed: bool) -> Result<ExitCode> {
     let is_served = is_installed && (variable(LAUNCH)?.is_some() || Team::own().is_ok());
     if let Some(call) = Call::parse(&backend_named(backend)?, &payload).filter(|_| !is_served)
         && let Err(error) = answer(&call, backend, is_installed)
-        && matches!(call.event, Event::Start(_))
+        && match call.event {
+            Event::Start(_) => true,
+            // A server can go away, or end a login, at any time.
+            Event::Prompt(_) => matches!(
+                error.downcast_ref(),
+                Some(identity::Error::Unreachable(_) | identity::Error::Forbidden(_))
+            ),
+            _ => false,
+        }
     {
         tell(
             &call,
@@ -254,8 +262,9 @@ pub fn await_wake() -> Result<ExitCode> {
     let lock = File::create(dir.join(BELL_LOCK))?;
     lock.try_lock()?;
     let home = Home::from_environment()?;
-    let (store, bell) = (home.identities()?, home.bell()?);
+    let store = home.identities()?;
     let cli = process_of(&store.session(&id)?).context("its CLI has ended")?;
+    let bell = home.bell()?;
     let wake = || {
         let session = store.session(&id)?;
         anyhow::Ok(

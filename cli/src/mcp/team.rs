@@ -2,12 +2,12 @@
 
 use std::env;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use nbs_actors::Envelope;
 use nbs_store::accounts::Role;
 use nbs_store::bus::{Bus, Draft};
 use nbs_store::chat::{Chat, Handle, Query, Start};
-use nbs_store::identity::Guest;
+use nbs_store::identity::{self, Guest};
 use nbs_store::tasks::{self, Change, Id, Party, Right, State};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
@@ -264,10 +264,11 @@ impl Seat {
 
     pub fn for_guest(team: Team, guest: &Guest) -> anyhow::Result<Self> {
         let (chat, bus, name) = (team.id.chat(), team.id.bus(), guest.person.as_str());
-        ensure!(
-            team.spec_of(name).is_none(),
-            "`{name}` is also an agent of this team, and you would pass for it\nhelp: have the agent renamed"
-        );
+        if team.spec_of(name).is_some() {
+            bail!(identity::Error::Forbidden(format!(
+                "`{name}` is also an agent of this team, and you would pass for it\nhelp: have the agent renamed"
+            )));
+        }
         Ok(Self { handle: name.parse()?, chat, bus, team, guest_role: Some(guest.role) })
     }
 

@@ -37,6 +37,7 @@ const LAUNCHES: &str = "launches";
 pub const SESSION: &str = "INK_SESSION_ID";
 /// A launch from within another must not borrow these.
 const NOT_INHERITED: [&str; 4] = ["AGENT_ID", SESSION, "INK_STUDIO_ID", AWAKENING];
+const TRUSTED: &str = "SSL_CERT_FILE";
 /// As from a shell.
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -138,12 +139,12 @@ impl Run for Command {
                 writeln!(io::stderr(), "warning: no session is recorded: {:#}", anyhow!(error))?
             }
         }
-        if store.is_remote() {
+        let census = Census { home, store };
+        if census.store.is_remote() {
             // Tells the server which of this machine's sessions have ended since.
-            Census { home, store }.sessions(Some(agent))?;
-        } else {
-            drop(store);
+            census.sessions(Some(agent))?;
         }
+        drop(census);
         become_cli(cli)
     }
 }
@@ -163,6 +164,8 @@ impl Options {
         })?;
         let dir = make_dir(home)?;
         exports.extend([("NBS_HOME", home.path().into()), (LAUNCH, dir.clone().into())]);
+        // Codex gives an MCP server only what is named, and ours may need to trust the server.
+        exports.extend(env::var_os(TRUSTED).map(|file| (TRUSTED, file)));
         let launch = Launch {
             dir: &dir,
             program: &env::current_exe()?,

@@ -10,8 +10,15 @@ pub const CLAUDE_SERVERS: &str = ".mcp.json";
 const CODEX: &str = ".codex/config.toml";
 pub const SERVER: &str = "nbs";
 /// Codex gives a server only the variables that its entry names.
-const VARIABLES: [&str; 6] =
-    ["NBS_HOME", "NBS_WORKSPACE", "NBS_STORE", "AGENT_ID", "INK_SESSION_ID", "INK_STUDIO_ID"];
+const VARIABLES: [&str; 7] = [
+    "NBS_HOME",
+    "NBS_WORKSPACE",
+    "NBS_STORE",
+    "AGENT_ID",
+    "INK_SESSION_ID",
+    "INK_STUDIO_ID",
+    "SSL_CERT_FILE",
+];
 
 /// Returns the files that will have it. What else the user has put in our entry stays.
 pub fn install(site: &mut Site) -> anyhow::Result<Vec<&'static str>> {

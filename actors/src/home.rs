@@ -149,6 +149,17 @@ impl Home {
         self.team_dirs().filter_map(|dir| dir.id()).collect()
     }
 
+    /// Visits each directory in which a team can appear, come up or go down, before reading it.
+    pub fn visit_team_dirs(&self, mut visit: impl FnMut(&Path)) {
+        let teams = self.0.join("teams");
+        visit(&self.0);
+        visit(&teams);
+        for project in subdirectories(&teams) {
+            visit(&project);
+            subdirectories(&project).for_each(|team| visit(&team));
+        }
+    }
+
     /// In any project.
     pub fn running_teams(&self) -> Vec<TeamId> {
         self.teams_that_are_up().filter_map(|dir| dir.id()).collect()

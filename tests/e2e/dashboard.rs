@@ -45,17 +45,22 @@ impl Terminal {
     }
 }
 
-fn asking(request: &str) -> TestTeam {
+/// `ann` asks, and `others` is the rest of the spec.
+pub fn asking_among(request: &str, others: &str) -> TestTeam {
     let mut team = TestTeam::new();
     fs::set_permissions(team.write("claude", ASKER), PermissionsExt::from_mode(0o755)).unwrap();
     team.write("request", request);
     let path = format!("{}:/usr/bin:/bin", team.project.display());
     team.environment =
         [("PATH".into(), path.into()), ("HOME".into(), (&team.project).into())].into();
-    team.write("team.toml", "[[agent]]\nname = 'ann'\nbackend = 'claude'\n");
+    team.write("team.toml", format!("[[agent]]\nname = 'ann'\nbackend = 'claude'\n{others}"));
     team.run(&["team", "up"]);
     team.wait_for_state("ann", State::Blocked);
     team
+}
+
+fn asking(request: &str) -> TestTeam {
+    asking_among(request, "")
 }
 
 #[test]

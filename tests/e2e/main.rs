@@ -64,4 +64,5 @@ mod up;
 mod viewer;
 #[cfg(debug_assertions)]
 mod waking;
+mod web;
 mod workers;

@@ -6,6 +6,7 @@
 // Each program that includes this uses a part of it.
 #![allow(dead_code, unused_imports)]
 
+mod notes;
 mod process;
 mod served;
 mod sshd;
@@ -27,6 +28,7 @@ use nbs_actors::status::{AgentStatus, State, TeamStatus};
 use nbs_runtime::holder::output_log;
 use tempfile::TempDir;
 
+pub use notes::Notes;
 pub use process::{Process, Signal, finish};
 pub use served::{Answer, Served, Visitor};
 pub use sshd::Sshd;

@@ -20,7 +20,7 @@ use serde_json::json;
 
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
-pub use post::{post, post_vouched};
+pub use post::{post, post_vouched, unknown_mentions};
 use print::Format;
 pub use read::print_unread;
 pub use revise::{Edit, Repair, run_editor};

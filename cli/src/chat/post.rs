@@ -49,7 +49,7 @@ fn refuse_impostor(chat: &Chat, sender: &Handle) -> Result<(), Failure> {
 }
 
 /// Each step reads a file only if the last one left a doubt.
-fn unknown_mentions(chat: &Chat, text: &[u8]) -> Option<String> {
+pub fn unknown_mentions(chat: &Chat, text: &[u8]) -> Option<String> {
     let mentions = Mention::all_in(text);
     let mut unknown: Vec<&str> = mentions.iter().map(|mention| mention.handle.as_str()).collect();
     let mut rule_out = |known: &[String]| {

@@ -66,8 +66,12 @@ impl Read {
     pub(super) fn run(self) -> Result<(), Failure> {
         let Self { file, last, offset, since, unread, bounds, follow, format } = self;
         let start = unread.map(Start::Unread).or(since.map(Start::AfterPostBy));
-        let mut query =
-            Query { start: start.unwrap_or(Start::Live), period: bounds.into(), offset, last };
+        let mut query = Query {
+            period: bounds.into(),
+            offset,
+            last,
+            ..Query::new(start.unwrap_or(Start::Live))
+        };
         let is_unread = matches!(query.start, Start::Unread(_));
         if follow && is_unread && (last.is_some() || query.period.after.is_some()) {
             let error = anyhow!(

@@ -3,9 +3,9 @@
 //! [`model`] turns keys into effects and does no I/O, [`view`] draws, and this file carries the
 //! effects out.
 
-mod feed;
+pub mod feed;
 mod model;
-mod orders;
+pub mod orders;
 mod output;
 pub mod scroll;
 pub mod view;

@@ -24,7 +24,7 @@ use document::Links;
 pub use highlight::Highlighter;
 use styled::Styled;
 
-const EXTENSIONS: Options = Options::ENABLE_TABLES
+pub const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_OLD_FOOTNOTES)

@@ -15,6 +15,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 
+use super::teams::teams_in;
 use super::{Access, Refusal, Routes, Server, blocking, identity};
 use crate::client::Team;
 use crate::mcp;
@@ -85,12 +86,8 @@ fn find_team(
     name: &str,
     root: Option<&str>,
 ) -> Result<Team, Refusal> {
-    let mut teams = home.teams();
-    teams.retain(|id| {
-        id.name == name
-            && root.is_none_or(|root| id.root == Path::new(root))
-            && home.team(id).last_spec().is_some_and(|spec| spec.workspace == *workspace)
-    });
+    let mut teams: Vec<_> = teams_in(home, workspace).into_iter().map(|team| team.id).collect();
+    teams.retain(|id| id.name == name && root.is_none_or(|root| id.root == Path::new(root)));
     crate::client::prefer(&mut teams, |id| home.team(id).is_up());
     match <[TeamId; 1]>::try_from(teams) {
         Ok([id]) => Ok(Team { home: home.clone(), id }),

@@ -2,13 +2,17 @@
 //!
 //! It has one thread, on which `spawn_local` works. What may block goes through [`blocking`].
 
+mod assets;
 mod connection;
 mod guard;
 mod identity;
+mod live;
 mod mcp;
+mod metrics;
 mod refusal;
 mod routes;
 pub mod signin;
+mod teams;
 pub mod workspaces;
 
 use std::io::{self, Write};
@@ -42,6 +46,10 @@ fn routes(server: &Server) -> Routes {
     workspaces::routes(&mut routes);
     identity::routes(&mut routes);
     mcp::routes(&mut routes);
+    assets::routes(&mut routes);
+    teams::routes(&mut routes);
+    live::routes(&mut routes);
+    metrics::routes(&mut routes);
     routes
 }
 
@@ -80,6 +88,7 @@ pub struct Server {
     /// Marked changed whenever the accounts are, by any process.
     bell: Sender<()>,
     lobby: Arc<signin::Lobby>,
+    watchers: Arc<live::Watchers>,
 }
 
 impl Run for Command {
@@ -90,6 +99,7 @@ impl Run for Command {
             accounts: Arc::new(Mutex::new(home.accounts()?)),
             bell: Sender::new(()),
             lobby: Arc::default(),
+            watchers: Arc::default(),
             home,
         };
         match self.action {

@@ -5,7 +5,7 @@ pub mod history;
 mod init;
 pub mod legacy;
 pub mod oversight;
-mod report;
+pub mod report;
 pub mod table;
 pub mod up;
 

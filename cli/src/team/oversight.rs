@@ -14,7 +14,8 @@ use crate::failure::{Failure, Outcome};
 const SCREEN_LINES: usize = 20;
 
 pub fn explain(team: &Team, agent: &str, json: bool) -> Outcome {
-    let (explanation, mut out) = (ask(team, agent)?, io::stdout().lock());
+    let explanation = into_explanation(team.ask_agent(agent, AgentRequest::Explain)?)?;
+    let mut out = io::stdout().lock();
     if json {
         writeln!(out, "{}", serde_json::to_string(&explanation)?)?;
         return Ok(ExitCode::SUCCESS);
@@ -43,10 +44,16 @@ pub fn open_request(team: &Team, agent: &str) -> Result<(String, Vec<String>), F
     if is_agent(&team.home) {
         return Err(anyhow!("only the operator answers a request\nhelp: ask in the chat").into());
     }
-    let Explanation { status, request, screen, .. } = ask(team, agent)?;
+    request_in(team.ask_agent(agent, AgentRequest::Explain)?)
+}
+
+/// The same, from the runtime's answer to `Explain`.
+pub fn request_in(response: Response) -> Result<(String, Vec<String>), Failure> {
+    let Explanation { status, request, screen, .. } = into_explanation(response)?;
     let Some(request) = request else {
         return Err(anyhow!(
-            "`{agent}` is not asking for permission\n{}",
+            "`{}` is not asking for permission\n{}",
+            status.name,
             table::sentence(&status).trim_end()
         )
         .into());
@@ -64,8 +71,8 @@ pub fn answer(team: &Team, agent: &str, verdict: Verdict) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn ask(team: &Team, agent: &str) -> Result<Explanation, Failure> {
-    match team.ask_agent(agent, AgentRequest::Explain)? {
+fn into_explanation(response: Response) -> Result<Explanation, Failure> {
+    match response {
         Response::Explanation(explanation) => Ok(*explanation),
         other => Err(anyhow!("the runtime answered {other:?} in place of an explanation").into()),
     }

@@ -23,7 +23,8 @@ pub struct Message {
     /// The oldest format has no time.
     pub time: Option<Timestamp>,
     pub text: Vec<u8>,
-    /// Where a mirror copied it from. The original tools take this field for a signature.
+    /// Where a mirror copied it from, or the key that it was sent with. The original tools take
+    /// this field for a signature.
     pub postmark: Option<String>,
 }
 

@@ -27,7 +27,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -45,11 +45,15 @@ pub use revision::{Deletion, Mode};
 pub use search::{Filter, Hits, Pattern, Reach};
 
 use crate::file::{self, Doing};
+use message::Line;
 use snapshot::Snapshot;
 use writer::Writer;
 
 /// The longest text, in bytes. Its encoded line stays under the 1 MiB that the original tools read.
 pub const MAX_TEXT: usize = 786_000;
+
+/// How many messages back [`Chat::send_once`] looks.
+const KEYS_KEPT: u64 = 1000;
 
 const MEMBERS: &str = ".members";
 
@@ -67,7 +71,7 @@ pub enum Part {
 }
 
 /// Stays the same for as long as a chat is only appended to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Edition {
     first: u64,
     inode: u64,
@@ -132,6 +136,24 @@ impl Chat {
     /// Stores a message durably, tells the project's bus, and returns the message's number.
     pub fn send(&self, sender: &Handle, text: &[u8]) -> Result<u64> {
         self.store(sender, None, text)
+    }
+
+    /// As [`send`](Self::send), for a sender that may have to try again. If one of the recent
+    /// messages was sent with this key, nothing is stored. Two tries must not overlap.
+    pub fn send_once(&self, sender: &Handle, key: u128, text: &[u8]) -> Result<u64> {
+        // No link has a name with brackets.
+        let postmark = format!("{}[key]/{key:x}", Message::POSTMARK);
+        let (snapshot, mut stored) = (Snapshot::take(&self.resolve()?)?, None);
+        snapshot.walk_back(snapshot.numbers.end.saturating_sub(KEYS_KEPT), |number, line| {
+            match line {
+                Line::Message(old) if old.postmark.as_ref() == Some(&postmark) => {
+                    stored = Some(number)
+                }
+                _ => return ControlFlow::Continue(()),
+            }
+            ControlFlow::Break(())
+        })?;
+        stored.map_or_else(|| self.store(sender, Some(&postmark), text), Ok)
     }
 
     fn store(&self, sender: &Handle, postmark: Option<&str>, text: &[u8]) -> Result<u64> {

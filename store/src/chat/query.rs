@@ -13,6 +13,8 @@ use super::{Handle, Result};
 #[derive(Clone, Debug)]
 pub struct Query {
     pub start: Start,
+    /// Drops this number and up.
+    pub before: Option<u64>,
     pub period: Period,
     /// Drops this many of the newest.
     pub offset: usize,
@@ -55,7 +57,7 @@ pub struct Page {
 
 impl Query {
     pub fn new(start: Start) -> Self {
-        Self { start, period: Period::default(), offset: 0, last: None }
+        Self { start, before: None, period: Period::default(), offset: 0, last: None }
     }
 
     pub(super) fn run(&self, chat: &Path) -> Result<Page> {
@@ -74,7 +76,8 @@ impl Query {
                     return ControlFlow::Break(());
                 }
                 (Line::Message(message), start) => {
-                    let is_in_time = self.period.contains(&message);
+                    let is_in_time = self.before.is_none_or(|end| number < end)
+                        && self.period.contains(&message);
                     if is_in_time && to_drop == 0 && !is_full(&page) {
                         page.messages.push(message);
                     } else if matches!(start, Start::Unread(_)) {

@@ -11,6 +11,7 @@ mod idle;
 mod launch;
 mod listing;
 mod memory;
+mod pages;
 mod recall;
 mod recovery;
 mod send;
@@ -53,6 +54,7 @@ pub const ALL: &[Measurement] = &[
     Measurement { name: "chat-terminal", run: chat_terminal::run },
     Measurement { name: "viewer", run: viewer::run },
     Measurement { name: "dashboard", run: dashboard::run },
+    Measurement { name: "pages", run: pages::run },
 ];
 
 /// The size of the standard team.

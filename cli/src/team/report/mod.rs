@@ -3,7 +3,7 @@
 mod page;
 mod prose;
 mod sources;
-mod timeline;
+pub mod timeline;
 
 use std::env;
 use std::io::{self, Write};

@@ -158,6 +158,11 @@ impl Timeline {
         }
     }
 
+    /// Without the stretches that have not ended.
+    pub fn so_far(&self) -> &History {
+        &self.history
+    }
+
     /// For a team that is up with no runtime, of which nothing later is known.
     pub fn until_last_event(self) -> History {
         let last = self.last.unwrap_or(self.since);

@@ -37,8 +37,8 @@ mod team;
 pub mod toolbox;
 mod work;
 
-pub use backend::solo;
+pub use backend::{solo, stream};
 pub use mail::Sender;
-pub use sidecar::envelope::Envelope;
+pub use sidecar::envelope::{Envelope, quote};
 
 pub use mail::SIDECAR_HANDLE;

@@ -130,7 +130,7 @@ fn ask_for_permissions() -> anyhow::Result<Permissions> {
 }
 
 /// Asks until the answer is understood.
-fn ask<T>(question: &str, understand: impl Fn(&str) -> Option<T>) -> anyhow::Result<T> {
+pub fn ask<T>(question: &str, understand: impl Fn(&str) -> Option<T>) -> anyhow::Result<T> {
     loop {
         write!(io::stderr(), "{question} ")?;
         let answer = io::stdin().lines().next().context(

@@ -112,6 +112,7 @@ const TOOLS: &[Tool] = &[
     tool::<crate::serve::Command>("nbs-serve"),
     tool::<crate::hub::Command>("nbs-hub"),
     tool::<crate::sb::launch::Command>("nbs-launch"),
+    tool::<crate::sb::chat::Command>("nbs-repl"),
     tool::<crate::sb::launch::Awaken>("nbs-awaken"),
     tool::<crate::guest::Claude>("nbs-claude"),
     tool::<crate::guest::Sidecar>("nbs-sidecar"),

@@ -15,6 +15,7 @@ macro_rules! complain {
 }
 
 pub mod alarm;
+pub mod brood;
 pub mod control;
 pub mod daemon;
 pub mod errand;

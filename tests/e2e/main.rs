@@ -47,6 +47,7 @@ mod posting;
 mod progress;
 mod recovery;
 mod remote;
+mod repl;
 mod report;
 mod scribe;
 mod serve;

@@ -17,6 +17,7 @@ mod installed;
 mod mcp;
 mod mock;
 mod puppet;
+mod repl;
 mod sandbox;
 mod solo;
 mod staff;

@@ -10,6 +10,7 @@ mod gemini;
 mod harmless;
 mod payload;
 pub mod solo;
+pub mod stream;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

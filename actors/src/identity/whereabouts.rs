@@ -19,6 +19,7 @@ pub const STORE_VARIABLE: &str = "NBS_STORE";
 const LOCAL: &str = "local";
 
 /// A workspace's store.
+#[derive(Clone)]
 pub struct Whereabouts {
     pub workspace: WorkspaceId,
     home: Home,

@@ -157,7 +157,7 @@ impl<'a> Envelope<'a> {
 }
 
 /// Returns at most `limit` bytes, and whether that left anything out.
-pub(crate) fn quote(text: &[u8], limit: usize) -> (String, bool) {
+pub fn quote(text: &[u8], limit: usize) -> (String, bool) {
     // The CLIs wrap what a hook says in tags of their own, which a message must not close.
     let text = printable(text).replace("</system", "<\\/system").replace("</hook", "<\\/hook");
     let mut quoted = String::new();

@@ -44,6 +44,17 @@ pub struct Typesetter {
     pub highlighter: Highlighter,
 }
 
+impl Note {
+    /// The commands, a blank row and the keys.
+    pub fn of_commands(
+        commands: impl Iterator<Item = (String, &'static str)>,
+        keys: &[(&str, &'static str)],
+    ) -> Self {
+        let keys = keys.iter().map(|(key, meaning)| (key.to_string(), *meaning));
+        Self::Glossary(commands.chain([(String::new(), "")]).chain(keys).collect())
+    }
+}
+
 impl Lens {
     pub fn shows(&self, content: &Content) -> bool {
         let Content::Post(post) = content else { return true };
@@ -65,6 +76,10 @@ impl Lens {
 }
 
 impl Typesetter {
+    pub fn new() -> Self {
+        Self { width: 0, today: today(), highlighter: Highlighter::new() }
+    }
+
     pub fn set(&mut self, content: &Content, lens: &Lens) -> Vec<Line<'static>> {
         let width = self.width.saturating_sub(INDENT.len() as u16).max(1);
         let (bar, rows): (_, Vec<Line>) = match content {
@@ -101,6 +116,10 @@ impl Typesetter {
         });
         [Line::default(), Line::from_iter(heading)].into_iter().chain(body).collect()
     }
+}
+
+pub fn today() -> jiff::civil::Date {
+    jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).date()
 }
 
 pub fn mentions(post: &Message, name: &str) -> bool {

@@ -1,10 +1,10 @@
 //! `nbs-chat-terminal`: a person's seat in a chat, and the controls of its team.
 
 mod actions;
-mod entry;
+pub mod entry;
 mod orders;
 mod seat;
-mod slash;
+pub mod slash;
 mod transcript;
 mod view;
 

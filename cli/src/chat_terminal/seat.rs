@@ -11,14 +11,13 @@ use nbs_actors::status::{State, TeamStatus};
 use nbs_runtime::linux::DirWatch;
 use nbs_store::chat::{Chat, Handle, MAX_TEXT};
 
-use super::entry::{Lens, Note, Typesetter, mentions};
+use super::entry::{Lens, Note, Typesetter, mentions, today};
 use super::orders::{self, Report};
 use super::slash::{self, Names};
 use super::transcript::Transcript;
 use super::view::Scene;
 use crate::client::Team;
 use crate::failure::Failure;
-use crate::markdown::Highlighter;
 use crate::tui::editor::{Ask, Editor};
 use crate::tui::history::History;
 use crate::tui::jobs::Jobs;
@@ -77,7 +76,7 @@ impl Seat {
             editor: Editor::with_history(history.load()),
             team: team.transpose()?,
             jobs: Jobs::new()?,
-            setter: Typesetter { width: 0, today: today(), highlighter: Highlighter::new() },
+            setter: Typesetter::new(),
             names: Names::default(),
             pending: None,
             is_leaving: false,
@@ -266,8 +265,4 @@ impl Seat {
         }
         self.editor.paste(text);
     }
-}
-
-fn today() -> jiff::civil::Date {
-    jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).date()
 }

@@ -50,6 +50,12 @@ pub struct Slash {
     pub meaning: &'static str,
 }
 
+/// A line, by its form alone.
+pub enum Typed<'a> {
+    Message(&'a str),
+    Command { name: &'a str, rest: &'a str },
+}
+
 /// What was entered.
 pub enum Entered<'a> {
     Message(&'a str),
@@ -110,21 +116,31 @@ const KEYS: &[(&str, &str)] = &[
     ("Ctrl-C", "Clear the draft (Ctrl-Y undoes that), or leave"),
 ];
 
-/// Text with a line end is never a command, so nothing that is pasted with one is run.
-pub fn parse(text: &str) -> anyhow::Result<Entered<'_>> {
-    let (name, operand) = text.split_once(' ').unwrap_or((text, ""));
-    match name.strip_prefix('/').filter(|_| !text.contains('\n')) {
-        Some(rest) if rest.starts_with('/') => return Ok(Entered::Message(&text[1..])),
-        // With another slash it is a path.
-        Some(rest) if !rest.contains('/') => {}
-        _ => return Ok(Entered::Message(text.trim_end())),
+impl<'a> Typed<'a> {
+    /// Text with a line end is never a command, so nothing that is pasted with one is run.
+    pub fn of(text: &'a str) -> Self {
+        let (name, rest) = text.split_once(' ').unwrap_or((text, ""));
+        match name.strip_prefix('/').filter(|_| !text.contains('\n')) {
+            Some(word) if word.starts_with('/') => Self::Message(&text[1..]),
+            // With another slash it is a path.
+            Some(word) if !word.contains('/') => Self::Command { name, rest: rest.trim() },
+            _ => Self::Message(text.trim_end()),
+        }
     }
-    let slash = named(name).ok_or_else(|| {
-        let help = did_you_mean(name, COMMANDS.iter().map(|slash| slash.name));
-        let help = help.as_deref().unwrap_or("/help lists them, and // posts a slash");
-        anyhow!("there is no command {name}\nhelp: {help}")
-    })?;
-    let operand = operand.trim();
+}
+
+pub fn unknown<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> anyhow::Error {
+    let help = did_you_mean(name, names);
+    let help = help.as_deref().unwrap_or("/help lists them, and // posts a slash");
+    anyhow!("there is no command {name}\nhelp: {help}")
+}
+
+pub fn parse(text: &str) -> anyhow::Result<Entered<'_>> {
+    let (name, operand) = match Typed::of(text) {
+        Typed::Command { name, rest } => (name, rest),
+        Typed::Message(message) => return Ok(Entered::Message(message)),
+    };
+    let slash = named(name).ok_or_else(|| unknown(name, COMMANDS.iter().map(|it| it.name)))?;
     let word = operand.trim_start_matches('@');
     match slash.operand {
         Operand::None | Operand::Flag(_) if operand.is_empty() => {}
@@ -141,9 +157,7 @@ pub fn named(name: &str) -> Option<&'static Slash> {
 }
 
 pub fn help() -> Note {
-    let commands = COMMANDS.iter().map(|slash| (slash.usage(), slash.meaning));
-    let keys = KEYS.iter().map(|(key, meaning)| (key.to_string(), *meaning));
-    Note::Glossary(commands.chain([(String::new(), "")]).chain(keys).collect())
+    Note::of_commands(COMMANDS.iter().map(|slash| (slash.usage(), slash.meaning)), KEYS)
 }
 
 /// What the last word of `text` could become.

@@ -21,7 +21,7 @@ pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Messages", "chat bus chat-edit chat-repair scribe-log scribe-query"),
     ("Work", "task claim workers hub spawn-worker digest-spawn"),
     ("Studios", "init studio hooks permissions"),
-    ("Identities", "launch awaken memory session agent mission document reminder"),
+    ("Identities", "launch repl awaken memory session agent mission document reminder"),
     ("Sharing", "serve auth workspace"),
     ("Terminals", "ts local-run local-session ts-grep ts-query ts-render"),
     (

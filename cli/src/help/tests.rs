@@ -94,7 +94,6 @@ fn samples_every_sb_example_in_the_manual_is_accepted() {
         // The launcher would take any command that is missing for a prompt.
         let command = words.get(1).filter(|word| word.chars().all(char::is_alphabetic));
         let (tool, args) = match command.map(String::as_str) {
-            Some("chat" | "alpha") => continue,
             Some(word) => (sb::tool_for(word).unwrap_or_else(|| panic!("no {line}")), &words[1..]),
             None => ("nbs-launch", &words[..]),
         };

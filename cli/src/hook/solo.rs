@@ -299,7 +299,7 @@ fn has_waking_mail(store: &Store, agent: &AgentId, id: &str) -> Result<bool> {
 }
 
 /// Less those that another session is at work on. Two would take them from each other for ever.
-fn unclaimed(
+pub fn unclaimed(
     store: &Store,
     agent: &AgentId,
     id: &str,
@@ -326,7 +326,7 @@ fn process_of(session: &Session) -> Option<Held> {
 }
 
 /// The text of as many as fit, and their ids.
-fn pack(letters: &[Letter]) -> (String, Vec<i64>) {
+pub fn pack(letters: &[Letter]) -> (String, Vec<i64>) {
     let mut envelope = Envelope::default();
     let fitting = letters.iter().take_while(|letter| envelope.add_letter(letter));
     let ids: Vec<i64> = fitting.map(|letter| letter.id).collect();

@@ -19,6 +19,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool_handler};
 
 use crate::failure::{Failure, INVALID, Outcome};
+use crate::sb::chat::gate::Gated;
 use crate::tools::Run;
 use identity::Persona;
 use team::Seat;
@@ -52,7 +53,7 @@ impl Run for Command {
         let server = Server::from_environment().map_err(|error| Failure::new(INVALID, error))?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let outcome = runtime.block_on(async {
-            server.serve(rmcp::transport::stdio()).await?.waiting().await?;
+            Gated(server).serve(rmcp::transport::stdio()).await?.waiting().await?;
             Ok(ExitCode::SUCCESS)
         });
         // A read of standard input cannot be cancelled, so it must not be waited for.

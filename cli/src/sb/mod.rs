@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod agent;
+pub mod chat;
 pub mod document;
 pub mod hooks;
 pub mod init;
@@ -27,13 +28,14 @@ use crate::guest::variable;
 /// Each CLI tells its tools that it runs them.
 const CLI_MARKS: [&str; 3] = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"];
 /// The original's commands that we do not have.
-const ABSENT: [&str; 3] = ["chat", "alpha", "help"];
+const ABSENT: [&str; 1] = ["help"];
 
 /// The tool that `sb` followed by this word stands for.
 pub fn tool_for(word: &str) -> Option<&'static str> {
     Some(match word {
         "awaken" => "nbs-awaken",
         "agent" => "nbs-agent",
+        "chat" | "alpha" => "nbs-repl",
         "mission" => "nbs-mission",
         "session" => "nbs-session",
         "doctor" => "nbs-doctor",

@@ -7,12 +7,13 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use jiff::SignedDuration;
 use nbs_actors::home::{Home, TeamId};
+use nbs_actors::identity::Whereabouts;
 use nbs_actors::status::{State, TeamStatus};
 use nbs_runtime::linux::Held;
 use nbs_store::identity::{self, AgentId, Host, Session, SessionState, Store};
 use serde::Serialize;
 
-use super::launch;
+use super::{chat, launch};
 use crate::client::Team;
 use crate::failure::{Failure, INVALID};
 
@@ -24,6 +25,8 @@ const PRESUMED_LIVE: SignedDuration = SignedDuration::from_hours(12);
 
 pub struct Census {
     pub home: Home,
+    /// Of the store, through any later login or change of workspace.
+    pub whereabouts: Whereabouts,
     pub store: Store,
 }
 
@@ -35,6 +38,8 @@ pub struct Sighting {
     pub status: State,
     /// The command that leads to it, if one does.
     pub attach: Option<String>,
+    /// It is one of `sb chat`, and has its transcript here.
+    pub is_chat: bool,
     /// The process whose end would be news: its CLI, or its team's runtime.
     #[serde(skip)]
     pub keeper: Option<Held>,
@@ -60,7 +65,14 @@ type Life = Option<(State, Option<Held>)>;
 impl Census {
     pub fn open() -> Result<Self, Failure> {
         let home = Home::from_environment()?;
-        Ok(Self { store: home.identities()?, home })
+        let whereabouts = home.whereabouts()?;
+        Ok(Self { store: whereabouts.open()?, whereabouts, home })
+    }
+
+    /// The same store, for another thread.
+    pub fn reopen(&self) -> anyhow::Result<Self> {
+        let (home, whereabouts) = (self.home.clone(), self.whereabouts.clone());
+        Ok(Self { store: whereabouts.open()?, whereabouts, home })
     }
 
     /// The live ones first, and then the most recently active.
@@ -129,7 +141,8 @@ impl Census {
         if status == State::Stopped {
             session.state = SessionState::Ended;
         }
-        let mut seen = Sighting { session, status, attach: None, keeper, setting };
+        let is_chat = chat::transcript::path_of(&self.home, &session.id).exists();
+        let mut seen = Sighting { session, status, attach: None, is_chat, keeper, setting };
         seen.attach = seen.way_in().ok();
         seen
     }
@@ -173,7 +186,7 @@ impl Sighting {
     /// A line of shell that takes a person to the session.
     pub fn way_in(&self) -> anyhow::Result<String> {
         match &self.session.host {
-            Host::Process { pid, .. } if self.is_live() => bail!(
+            Host::Process { pid, .. } if self.is_live() && !self.is_chat => bail!(
                 "session {0} is open in a terminal of its own, as pid {pid}\n\
                  help: go there, or leave it and run `sb session resume {0}`",
                 self.short_id()
@@ -197,13 +210,16 @@ impl Sighting {
                 _ => team_command(&["attach", member], root, team),
             });
         }
+        let after_cd = |command| format!("{} && {command}", shell_line(["cd", directory]));
+        if self.is_chat {
+            return Ok(after_cd(chat::attach_hint(agent, &self.session.id)));
+        }
         let conversation = conversation.as_ref().with_context(|| {
             let id = self.short_id();
             format!("session {id} has no conversation to resume\nhelp: `sb -a {agent}` starts one")
         })?;
         let resume = if backend == "codex" { "resume" } else { "--resume" };
-        let launch = shell_line(["sb", "-a", agent.as_str(), "-b", backend, resume, conversation]);
-        Ok(format!("{} && {launch}", shell_line(["cd", directory])))
+        Ok(after_cd(shell_line(["sb", "-a", agent.as_str(), "-b", backend, resume, conversation])))
     }
 }
 
@@ -213,7 +229,7 @@ pub fn team_command(words: &[&str], root: &Path, team: &str) -> String {
 }
 
 /// It has no control characters, so it is the same line on a terminal, in a paste and to `eval`.
-fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+pub fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quote = |word: &str| match shlex::try_quote(word) {
         Ok(quoted) if !word.contains(char::is_control) => quoted.into_owned(),
         _ => {

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use nbs_store::identity::{Agent, Host, Letter, Priority};
 use ratatui::backend::IntoCrossterm;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::{Line, Span, Text};
 use serde::Serialize;
 
 use super::presence::Sighting;
@@ -33,6 +33,11 @@ pub fn print(rows: impl IntoIterator<Item = Row>) -> io::Result<()> {
         writeln!(out)?;
     }
     out.flush()
+}
+
+/// Without their styles.
+pub fn text(rows: Vec<Row>) -> String {
+    Text::from(rows).to_string()
 }
 
 pub fn print_json(records: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {

@@ -11,8 +11,8 @@ mod spawn;
 pub use inotify::DirWatch;
 pub(crate) use inotify::{Notice, Notifier, WatchId};
 pub(crate) use process::{
-    Side, adopt_orphans, descriptor_of, fork, fork_sibling, leave_fork, map_large_blocks,
-    own_program, set_apart, set_name, take_foreground, take_terminal,
+    Side, adopt_orphans, descriptor_of, end_with_us, fork, fork_sibling, leave_fork,
+    map_large_blocks, own_program, set_apart, set_name, take_foreground, take_terminal,
 };
 pub use process::{raise_file_limit, release_free_memory, umask};
 pub use procfs::{
@@ -23,7 +23,8 @@ pub(crate) use procfs::{
     all_processes, await_exit, directories_of, directory_of, environment_entry, kill_marked,
     own_children,
 };
+pub use socket::{connect, listen};
 pub(crate) use socket::{
-    connect, is_own_user, listen, peer_pid, receive_descriptors, send_descriptors, until_readable,
+    is_own_user, peer_pid, receive_descriptors, send_descriptors, until_readable,
 };
 pub(crate) use spawn::Spawn;

@@ -64,6 +64,12 @@ pub fn set_apart(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(prepare) }
 }
 
+/// Has the command get TERM when the calling thread ends.
+pub fn end_with_us(command: &mut Command) -> &mut Command {
+    // SAFETY: this is one system call.
+    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) }
+}
+
 /// Keeps our descriptors, signal settings and raised limits from the program that we exec next.
 pub(super) fn shed_inheritance() -> io::Result<()> {
     for each in Signal::iterator() {

@@ -30,7 +30,8 @@ impl Dialect for Anthropic {
 
     fn is_side_request(&self, request: &Request) -> bool {
         let prompt = request.new_text();
-        !request.offers(self.shell_tool()) || SIDE_PROMPTS.iter().any(|side| prompt.contains(side))
+        (!request.offers(self.shell_tool()) && !request.offers("mcp__nbs__recall"))
+            || SIDE_PROMPTS.iter().any(|side| prompt.contains(side))
     }
 
     fn shell_tool(&self) -> &'static str {

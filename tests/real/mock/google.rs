@@ -40,9 +40,9 @@ impl Dialect for Google {
         }
     }
 
-    /// With `-p` it has no shell.
+    /// With `-p` it has no shell, and `sb chat` may leave it only our tools.
     fn is_side_request(&self, request: &Request) -> bool {
-        !request.offers(self.shell_tool()) && !request.offers("read_file")
+        ![self.shell_tool(), "read_file", "mcp_nbs_recall"].iter().any(|tool| request.offers(tool))
     }
 
     fn shell_tool(&self) -> &'static str {

@@ -3,6 +3,7 @@
 mod screen;
 pub mod solo;
 mod state;
+pub mod stream;
 mod transcript;
 
 use std::fs;
@@ -112,11 +113,7 @@ impl Backend for Claude {
 
     fn parse_hook(&self, payload: &str) -> Option<Hook> {
         let payload: Payload = serde_json::from_str(payload).ok()?;
-        let edits = match payload.tool_name.as_str() {
-            "Edit" | "MultiEdit" | "Write" => payload.file_in("file_path"),
-            "NotebookEdit" => payload.file_in("notebook_path"),
-            _ => Vec::new(),
-        };
+        let edits = edits(&payload);
         let moment = match (payload.hook_event_name.as_str(), payload.agent_id) {
             ("PreToolUse", _) => Moment::BeforeTool(match payload.tool_name.as_str() {
                 "Bash" => {
@@ -221,6 +218,14 @@ impl Claude {
             "awaySummaryEnabled": false,
             "idleCompaction": false,
         })
+    }
+}
+
+pub(super) fn edits(payload: &Payload) -> Vec<PathBuf> {
+    match payload.tool_name.as_str() {
+        "Edit" | "MultiEdit" | "Write" => payload.file_in("file_path"),
+        "NotebookEdit" => payload.file_in("notebook_path"),
+        _ => Vec::new(),
     }
 }
 

@@ -36,9 +36,25 @@ pub fn plan(launch: &Launch, hook: &str, mut words: Forwarded) -> anyhow::Result
         briefing.extend(["\n", &text.to_string_lossy()]);
     }
 
+    let mut ours = our_flags(launch, &settings, &briefing)?;
+    ours.extend((words.prompt.is_some() && !is_printing).then(|| "-p".into()));
+
+    let mut args = words.around(ours);
+    if let Some(Prompt::Text(text)) = words.prompt {
+        args.extend(["--".into(), text]);
+    }
+    Ok(Invocation { args, ..Invocation::default() })
+}
+
+/// Writes the files that they name.
+pub(super) fn our_flags(
+    launch: &Launch,
+    settings: &Value,
+    briefing: &str,
+) -> anyhow::Result<Vec<String>> {
     let mut ours = vec![format!("--mcp-config={}", servers(launch.program))];
     for (flag, name, content) in [
-        ("--settings", "settings.json", settings.to_string()),
+        ("--settings", "settings.json", settings.to_string().as_str()),
         ("--append-system-prompt-file", "briefing.md", briefing),
     ] {
         let path = launch.dir.join(name);
@@ -49,13 +65,7 @@ pub fn plan(launch: &Launch, hook: &str, mut words: Forwarded) -> anyhow::Result
     // Without it, a resumed conversation keeps the briefing that it began with.
     ours.push("--system-prompt-snapshot=off".into());
     ours.extend(launch.options("--dangerously-skip-permissions"));
-    ours.extend((words.prompt.is_some() && !is_printing).then(|| "-p".into()));
-
-    let mut args = words.around(ours);
-    if let Some(Prompt::Text(text)) = words.prompt {
-        args.extend(["--".into(), text]);
-    }
-    Ok(Invocation { args, ..Invocation::default() })
+    Ok(ours)
 }
 
 fn settings(hook: &str, is_interactive: bool) -> Value {
@@ -66,16 +76,17 @@ fn settings(hook: &str, is_interactive: bool) -> Value {
         true => json!([{"hooks": [call, bell(hook)]}]),
         false => quiet.clone(),
     };
-    json!({
-        "hooks": {
-            "SessionStart": ringing,
-            "UserPromptSubmit": ringing,
-            "Stop": ringing,
-            "StopFailure": quiet,
-            "PreCompact": quiet,
-        },
-        "permissions": {"allow": [format!("mcp__{MCP_SERVER}")]},
-    })
+    settings_with(json!({
+        "SessionStart": ringing,
+        "UserPromptSubmit": ringing,
+        "Stop": ringing,
+        "StopFailure": quiet,
+        "PreCompact": quiet,
+    }))
+}
+
+pub(super) fn settings_with(hooks: Value) -> Value {
+    json!({"hooks": hooks, "permissions": {"allow": [format!("mcp__{MCP_SERVER}")]}})
 }
 
 /// The flag takes either a file or its content.

@@ -41,6 +41,11 @@ impl Config {
             .find_map(|layer| keys.iter().try_fold(layer, |table, key| table.get(key)))
     }
 
+    /// The entries of a table, in every layer.
+    pub fn entries(&self, table: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.layers.iter().filter_map(move |layer| layer.get(table)?.as_table()).flatten()
+    }
+
     /// To switch them on for us would switch on the user's too.
     pub fn require_hooks(&self) -> anyhow::Result<()> {
         ensure!(

@@ -30,15 +30,24 @@ type Names = (&'static str, &'static str);
 /// The `briefing` file is the answer to each start, resume, compaction and `/clear`. As
 /// `developer_instructions` it would replace the user's own, and go stale on resume.
 pub fn table(briefing: &Path) -> anyhow::Result<Value> {
-    let print = format!("exec cat {}", shlex::try_quote(&briefing.to_string_lossy())?);
     let relays = RELAYED.map(|names| (names, handler(RELAY)));
-    Ok(vouched(relays.into_iter().chain([briefer(&print)])))
+    Ok(vouched(relays.into_iter().chain([printer(briefing)?])))
 }
 
 /// The same setting for a launch by `sb`.
 pub fn solo_table(command: &str) -> Value {
     let events = [RELAYED[0], ("PreCompact", "pre_compact"), ("Stop", "stop")];
     vouched(events.map(|names| (names, handler(command))).into_iter().chain([briefer(command)]))
+}
+
+/// The same setting for a turn of `sb chat`.
+pub fn stream_table(briefing: &Path, guard: Option<&str>) -> anyhow::Result<Value> {
+    let guard = guard.map(|command| (RELAYED[1], handler(command)));
+    Ok(vouched(guard.into_iter().chain([printer(briefing)?])))
+}
+
+fn printer(briefing: &Path) -> anyhow::Result<(Names, Value)> {
+    Ok(briefer(&format!("exec cat {}", shlex::try_quote(&briefing.to_string_lossy())?)))
 }
 
 fn briefer(command: &str) -> (Names, Value) {
@@ -86,7 +95,7 @@ pub fn parse(payload: &str) -> Option<Hook> {
 }
 
 /// One patch can name any number, and a move names two.
-fn patched_files(payload: &Payload) -> Vec<PathBuf> {
+pub fn patched_files(payload: &Payload) -> Vec<PathBuf> {
     let patch =
         payload.tool_input["command"].as_str().filter(|_| payload.tool_name == "apply_patch");
     let headings = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];

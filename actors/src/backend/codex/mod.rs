@@ -5,6 +5,7 @@ mod hooks;
 mod permissions;
 mod screen;
 pub mod solo;
+pub mod stream;
 mod transcript;
 
 use std::ffi::OsString;
@@ -25,6 +26,7 @@ use crate::protocol::Verdict;
 use crate::session::Screen;
 use crate::spec::AssistantSpec;
 use config::Config;
+pub(super) use hooks::patched_files;
 
 /// With these, nothing marks the edges of its input box.
 const UNSET: &[&str] = &["NO_COLOR", "CI"];

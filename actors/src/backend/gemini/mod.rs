@@ -6,6 +6,7 @@ mod reset;
 mod screen;
 mod settings;
 pub mod solo;
+pub mod stream;
 mod transcript;
 mod trust;
 
@@ -116,10 +117,7 @@ impl Backend for Gemini {
             || response["returnDisplay"]
                 .as_str()
                 .is_some_and(|it| it.contains("cancelled by user"));
-        let edits = match payload.tool_name.as_str() {
-            "replace" | "write_file" => payload.file_in("file_path"),
-            _ => Vec::new(),
-        };
+        let edits = edits(&payload);
         let moment = match (payload.hook_event_name.as_str(), payload.tool_name.as_str()) {
             ("BeforeAgent", _) => Moment::Prompt(payload.prompt),
             ("BeforeTool", "run_shell_command") => Moment::BeforeTool(Tool::of_script(
@@ -178,5 +176,12 @@ impl Backend for Gemini {
 
     fn parse_transcript(&self, line: &[u8]) -> Option<Logged> {
         transcript::usage(line)
+    }
+}
+
+pub(super) fn edits(payload: &Payload) -> Vec<PathBuf> {
+    match payload.tool_name.as_str() {
+        "replace" | "write_file" => payload.file_in("file_path"),
+        _ => Vec::new(),
     }
 }

@@ -43,6 +43,18 @@ pub fn of_solo() -> String {
     toml! { rule = (vec![our_server()]) }.to_string()
 }
 
+/// Gemini does not offer a tool that is always denied.
+pub fn of_no_tools() -> String {
+    let mut ours = our_server();
+    ours["priority"] = 999.into();
+    let others = toml! {
+        toolName = "*"
+        decision = "deny"
+        priority = 998
+    };
+    toml! { rule = (vec![ours, others]) }.to_string()
+}
+
 fn our_server() -> toml::Table {
     toml! {
         toolName = "*"

@@ -25,26 +25,38 @@ const HOME: &str = "GEMINI_CLI_HOME";
 const USERS_HOME: &str = "NBS_GEMINI_HOME";
 
 pub fn plan(launch: &Launch, hook: &str, words: Forwarded) -> anyhow::Result<Invocation> {
-    let home = [USERS_HOME, HOME, "HOME"].into_iter().find_map(|name| launch.variable(name));
-    let home = launch.cwd.join(home.context("HOME is not set")?);
-    let (settings, overlay) = (Settings::of(&home)?, Overlay::within(launch.dir));
-    overlay.link_to(&home, History::Shared)?;
-    overlay.install_extension(launch.briefing, launch.program, hook, EVENTS)?;
-
-    // The flag replaces the user's own policies, unless it names them too.
-    let mut policies = settings.policies();
-    policies.push(overlay.write("nbs-policy.toml", &policy::of_solo())?);
-    let policies = policies.iter().map(|path| format!("--policy={}", path.display()));
-    let mut args = words.around(policies.chain(launch.options("--yolo")));
+    let (ours, rest) = in_overlay(launch, (hook, EVENTS), History::Shared, &policy::of_solo())?;
+    let mut args = words.around(ours);
     // It takes what is piped with no flag.
     if let Some(Prompt::Text(text)) = words.prompt {
         args.push(OsString::from_iter(["--prompt=".into(), text]));
     }
+    Ok(Invocation { args, ..rest })
+}
+
+/// Makes the overlay. Returns our flags, and an invocation that lacks only its arguments.
+pub(super) fn in_overlay(
+    launch: &Launch,
+    (hook, events): (&str, &[&str]),
+    history: History,
+    rules: &str,
+) -> anyhow::Result<(Vec<String>, Invocation)> {
+    let home = [USERS_HOME, HOME, "HOME"].into_iter().find_map(|name| launch.variable(name));
+    let home = launch.cwd.join(home.context("HOME is not set")?);
+    let (settings, overlay) = (Settings::of(&home)?, Overlay::within(launch.dir));
+    overlay.link_to(&home, history)?;
+    overlay.install_extension(launch.briefing, launch.program, hook, events)?;
+
+    // The flag replaces the user's own policies, unless it names them too.
+    let mut policies = settings.policies();
+    policies.push(overlay.write("nbs-policy.toml", rules)?);
+    let policies = policies.iter().map(|path| format!("--policy={}", path.display()));
+    let flags = policies.chain(launch.options("--yolo")).collect();
 
     let (settings, mut set) = settings.into_file_and_variables(json!({}));
     overlay.write("settings.json", &settings)?;
     let trusted_folders = trust::users_file(launch.variable(trust::FILE_VARIABLE), &home);
     set.push((trust::FILE_VARIABLE.into(), trusted_folders.into()));
     set.extend([(HOME.into(), overlay.home().into()), (USERS_HOME.into(), home.into())]);
-    Ok(Invocation { args, set, unset: UNSET })
+    Ok((flags, Invocation { args: Vec::new(), set, unset: UNSET }))
 }

@@ -12,15 +12,18 @@ use nbs_store::text::printable;
 use serde_json::json;
 
 use crate::failure::Outcome;
+use crate::sb::chat::transcript;
 
 /// Those of this agent and backend in this directory, the latest first.
 pub fn print(found: &Resolved, cwd: &Path, as_json: bool) -> Outcome {
     let (agent, backend) = (&found.agent, found.backend.name());
-    let mut sessions = Home::from_environment()?.identities()?.sessions(Some(agent), u32::MAX)?;
+    let home = Home::from_environment()?;
+    let mut sessions = home.identities()?.sessions(Some(agent), u32::MAX)?;
     sessions.sort_by_key(|session| std::cmp::Reverse(session.active_at));
     let mut seen = HashSet::new();
     sessions.retain(|session| {
         matches!(session.host, Host::Process { .. })
+            && !transcript::path_of(&home, &session.id).exists()
             && session.backend == backend
             && Path::new(&session.directory) == cwd
             && session.conversation.clone().is_some_and(|id| seen.insert(id))

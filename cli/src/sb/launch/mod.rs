@@ -7,16 +7,16 @@ mod line;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 use anyhow::{Context, anyhow};
 use clap::{Args, Parser};
 use nbs_actors::home::Home;
-use nbs_actors::identity::{Cue, Persona, briefing};
-use nbs_actors::solo::{Launch, Words};
+use nbs_actors::identity::{Cue, Persona, Whereabouts, briefing};
+use nbs_actors::solo::{Invocation, Launch, Words};
 use nbs_actors::spec::Cli;
-use nbs_actors::studio::resolve;
+use nbs_actors::studio::{Resolved, resolve};
 use nbs_runtime::holder::Environment;
 use nbs_runtime::linux::birth_of;
 use nbs_runtime::site::create_private_dir;
@@ -28,6 +28,8 @@ pub use awaken::{AWAKENING, Awaken, invitation};
 use super::presence::Census;
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
+
+pub type Exports = Vec<(&'static str, OsString)>;
 
 /// Names a launch's own directory, and so marks all that runs within one.
 pub const LAUNCH: &str = "NBS_LAUNCH";
@@ -47,7 +49,7 @@ const NOT_FOUND: u8 = 127;
 #[command(name = "nbs-launch", version, args_override_self = true)]
 #[command(after_help = "It is also `sb`, which has these commands too, each with a --help:\n  \
     init, awaken, doctor, studio (ws), hooks, permissions, session, agent, mission, memory,\n  \
-    document, reminder, auth, workspace\n\n\
+    document, reminder, auth, workspace, chat (alpha)\n\n\
     The exit status is the CLI's, or 4 for invalid arguments, or 127 if the CLI is not installed.")]
 pub struct Command {
     /// The identity [default: AGENT_ID, .ink/identity.json, ~/.ink/config.json]
@@ -111,12 +113,9 @@ impl Run for Command {
         let id = (!self.no_session).then(|| uuid::Uuid::new_v4().to_string());
         let (agent, session) = (&found.agent, id.as_deref());
         let persona = Persona { agent, session, studio, role: found.role.as_deref() };
-        let values = [Some(agent.as_str()), session, studio];
-        let exports = NOT_INHERITED.into_iter().zip(values);
-        let exports = exports.filter_map(|(name, value)| Some((name, value?.into())));
-        let exports = exports.chain(whereabouts.pins());
+        let exports = identity_exports(&found, session, &whereabouts);
         let text = briefing(&store, &persona, Cue::Start)?;
-        let cli = self.options.prepare(&home, &found.backend, &text, exports.collect())?;
+        let cli = self.options.prepare(&home, &found.backend, &text, exports)?;
 
         let backend = found.backend.name();
         let recorded = match session {
@@ -139,7 +138,7 @@ impl Run for Command {
                 writeln!(io::stderr(), "warning: no session is recorded: {:#}", anyhow!(error))?
             }
         }
-        let census = Census { home, store };
+        let census = Census { home, whereabouts, store };
         if census.store.is_remote() {
             // Tells the server which of this machine's sessions have ended since.
             census.sessions(Some(agent))?;
@@ -155,17 +154,11 @@ impl Options {
         home: &Home,
         cli: &Cli,
         briefing: &str,
-        mut exports: Vec<(&'static str, OsString)>,
+        mut exports: Exports,
     ) -> Result<process::Command, Failure> {
-        let name = cli.name();
-        let file = which::which(name).map_err(|_| {
-            let help = "help: install it, or choose another backend with -b";
-            Failure::new(NOT_FOUND, anyhow!("`{name}` is not on the PATH\n{help}"))
-        })?;
+        let file = locate(cli)?;
         let dir = make_dir(home)?;
-        exports.extend([("NBS_HOME", home.path().into()), (LAUNCH, dir.clone().into())]);
-        // Codex gives an MCP server only what is named, and ours may need to trust the server.
-        exports.extend(env::var_os(TRUSTED).map(|file| (TRUSTED, file)));
+        exports.extend(place_exports(home, &dir));
         let launch = Launch {
             dir: &dir,
             program: &env::current_exe()?,
@@ -185,13 +178,45 @@ impl Options {
                 writeln!(io::stderr(), "sb: {}", printable(&text))?;
             }
         }
-        let mut command = process::Command::new(file);
-        for name in NOT_INHERITED.iter().chain(plan.unset) {
-            command.env_remove(name);
-        }
-        command.arg0(name).args(plan.args).envs(plan.set).envs(exports);
-        Ok(command)
+        Ok(command(&file, cli, plan, &exports))
     }
+}
+
+/// The variables that tell a CLI's tools who they are, and in which store.
+pub fn identity_exports(
+    found: &Resolved,
+    session: Option<&str>,
+    whereabouts: &Whereabouts,
+) -> Exports {
+    let values = [Some(found.agent.as_str()), session, found.studio_id.as_deref()];
+    let exports = NOT_INHERITED.into_iter().zip(values);
+    let exports = exports.filter_map(|(name, value)| Some((name, value?.into())));
+    exports.chain(whereabouts.pins()).collect()
+}
+
+/// Those that tell them where they are.
+pub fn place_exports(home: &Home, dir: &Path) -> Exports {
+    let mut exports = vec![("NBS_HOME", home.path().into()), (LAUNCH, dir.into())];
+    // Codex gives an MCP server only what is named, and ours may need to trust the server.
+    exports.extend(env::var_os(TRUSTED).map(|file| (TRUSTED, file)));
+    exports
+}
+
+pub fn locate(cli: &Cli) -> Result<PathBuf, Failure> {
+    let name = cli.name();
+    which::which(name).map_err(|_| {
+        let help = "help: install it, or choose another backend with -b";
+        Failure::new(NOT_FOUND, anyhow!("`{name}` is not on the PATH\n{help}"))
+    })
+}
+
+pub fn command(file: &Path, cli: &Cli, plan: Invocation, exports: &Exports) -> process::Command {
+    let mut command = process::Command::new(file);
+    for name in NOT_INHERITED.iter().chain(plan.unset) {
+        command.env_remove(name);
+    }
+    command.arg0(cli.name()).args(plan.args).envs(plan.set).envs(exports.iter().cloned());
+    command
 }
 
 pub fn host(pid: u32) -> anyhow::Result<Host> {
@@ -216,7 +241,7 @@ pub fn dir_of(home: &Home, pid: u32, birth: &str) -> PathBuf {
 }
 
 /// It is named after this process. Nobody is left to clean up after a CLI, so the next launch does.
-fn make_dir(home: &Home) -> anyhow::Result<PathBuf> {
+pub fn make_dir(home: &Home) -> anyhow::Result<PathBuf> {
     let all = home.path().join(LAUNCHES);
     for entry in fs::read_dir(&all).into_iter().flatten().flatten() {
         if let Some((pid, birth)) = entry.file_name().to_string_lossy().split_once('-')

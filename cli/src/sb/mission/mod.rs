@@ -1,7 +1,7 @@
 //! `sb mission`: every agent's live sessions and unread mail, once or as they change.
 
 mod survey;
-mod watch;
+pub mod watch;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;

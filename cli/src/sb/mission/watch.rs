@@ -28,7 +28,7 @@ use crate::tui::text::{hints, next_minute};
 use crate::tui::watch::GAP;
 use crate::tui::{Console, Input, theme};
 
-type News = anyhow::Result<Arc<Mission>>;
+pub type News = anyhow::Result<Arc<Mission>>;
 
 /// Fills the terminal until the person leaves.
 pub fn show(census: Census, agent: Option<AgentId>) -> Result<(), Failure> {
@@ -67,7 +67,7 @@ pub fn print(census: Census, agent: Option<AgentId>, as_json: bool) -> Result<()
     Ok(())
 }
 
-fn follow(census: Census, agent: Option<AgentId>) -> io::Result<Mailbox<News>> {
+pub fn follow(census: Census, agent: Option<AgentId>) -> io::Result<Mailbox<News>> {
     let (sender, news) = mailbox()?;
     thread::spawn(move || {
         look_out(&census, agent.as_ref(), &sender).unwrap_or_else(|error| sender.send(Err(error)));
@@ -77,7 +77,7 @@ fn follow(census: Census, agent: Option<AgentId>) -> io::Result<Mailbox<News>> {
 
 /// Until the mailbox is dropped.
 fn look_out(census: &Census, agent: Option<&AgentId>, sender: &Sender<News>) -> anyhow::Result<()> {
-    let (bell, changes) = (census.home.bell()?, DirWatch::empty()?);
+    let (bell, changes) = (census.whereabouts.bell()?, DirWatch::empty()?);
     loop {
         bell.clear();
         changes.clear();

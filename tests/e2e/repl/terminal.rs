@@ -1,0 +1,88 @@
+//! On a terminal.
+
+use nbs_store::identity::Wake;
+
+use super::{Desk, HANG, assert_has, assert_lacks, letter};
+use crate::support::{NBS, Terminal};
+
+fn open(desk: &Desk, flags: &[&str]) -> Terminal {
+    let mut terminal = Terminal::open(&desk.0, NBS, &[&["sb", "alpha"], flags].concat());
+    terminal.wait_for("Enter send");
+    terminal
+}
+
+#[test]
+fn a_blocked_call_is_asked_about_inline() {
+    let desk = Desk::new();
+    let mut terminal = open(&desk, &[]);
+    terminal.press("do: keep yes-1; keep no-1; keep yes-2; keep yes-3; echo all $((2 + 2))\r");
+    for (memory, answer) in [("yes-1", "o"), ("no-1", "n"), ("yes-2", "s")] {
+        terminal.wait_for(&format!("\"content\": \"{memory}\""));
+        terminal.wait_for("Allow remember?");
+        terminal.press(&format!("{answer}\r"));
+    }
+    terminal.wait_for("all 4");
+    for (call, answer, result) in
+        [("forget {\"id\": 1}", "a", "Forgot"), ("thread_close", "d", "did not allow `thread")]
+    {
+        terminal.press(&format!("/pcp {call}\r{answer}\r"));
+        terminal.wait_for(result);
+    }
+    terminal.press("/quit\r");
+    terminal.wait_for("To carry on: sb chat -a lumen --session-id");
+    assert!(terminal.wait_for_exit().success());
+
+    let memories = desk.0.ok(&["sb", "memory", "recall"]);
+    assert_has(&memories, &["yes-2", "yes-3"]);
+    assert_lacks(&memories, &["yes-1", "no-1"]);
+    let policy = desk.chat("--attach-latest", &["/policy"], 0);
+    assert_has(
+        &policy,
+        &["document_read, forget", "Denied        thread_close", "This session  remember"],
+    );
+}
+
+#[test]
+fn news_comes_by_itself_and_ctrl_c_ends_only_the_turn() {
+    let desk = Desk::new();
+    let mut terminal = open(&desk, &[]);
+    desk.post(letter("good morning", Wake::Usual));
+    // As Markdown, so without its stars.
+    assert_has(&terminal.wait_for("claude here"), &["Letter #1 wren", "lumen (claude)"]);
+    let mut other = desk.start("-a wren", &[r#"/pcp session_note {"note": "mending the kiln"}"#]);
+    terminal.wait_for("mending the kiln");
+    other.stdin = None;
+    other.wait().unwrap();
+    terminal.wait_for(" ended");
+    terminal.press("/sessions watch\r");
+    assert_has(&terminal.wait_for("(this one)"), &["lumen  idle   claude"]);
+
+    terminal.press(&format!("{HANG}\r"));
+    let stray = desk.stray();
+    terminal.press("\x03");
+    terminal.wait_for("the turn was interrupted");
+    assert!(!stray.is_alive());
+    terminal.press("/backend gem\t\rstill there?\r");
+    terminal.wait_for("gemini here");
+    terminal.wait_for("Enter send");
+
+    let mut second = open(&desk, &["--attach-latest"]);
+    second.wait_for("still there?");
+    assert!(terminal.wait_for_exit().success());
+    second.press("\x04");
+    assert!(second.wait_for_exit().success());
+}
+
+#[test]
+fn a_session_stays_in_the_workspace_that_it_began_in() {
+    let desk = Desk::new();
+    let mut terminal = open(&desk, &["--tools", "privileged"]);
+    desk.0.ok(&["sb", "workspace", "create", "pottery", "--use"]);
+    terminal.press("/sessions\rdo: keep yes-1; echo all $((2 + 2))\r");
+    assert_has(&terminal.wait_for("all 4"), &["(this one)"]);
+    assert_lacks(&desk.0.ok(&["sb", "memory", "recall"]), &["yes-1"]);
+    desk.0.ok(&["sb", "workspace", "use", "personal"]);
+    assert_has(&desk.0.ok(&["sb", "memory", "recall"]), &["yes-1"]);
+    terminal.press("/quit\r");
+    assert!(terminal.wait_for_exit().success());
+}

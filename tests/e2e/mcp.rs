@@ -62,11 +62,15 @@ impl Client {
     }
 
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
-        let answer = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
-        match answer["result"]["content"][0]["text"].as_str() {
-            Some(text) if answer["result"]["isError"] != true => Ok(text.into()),
-            _ => Err(answer.to_string()),
-        }
+        outcome(self.ask("tools/call", json!({"name": tool, "arguments": arguments})))
+    }
+}
+
+/// The text of a tool's result, or else the whole answer.
+pub fn outcome(answer: Value) -> Result<String, String> {
+    match answer["result"]["content"][0]["text"].as_str() {
+        Some(text) if answer["result"]["isError"] != true => Ok(text.into()),
+        _ => Err(answer.to_string()),
     }
 }
 

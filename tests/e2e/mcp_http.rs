@@ -7,6 +7,7 @@ use nbs_store::accounts::Role;
 use serde_json::{Value, json};
 
 use crate::inbox::awakened;
+use crate::mcp::outcome;
 use crate::scripts::assert_has;
 use crate::support::{Answer, Served, TestTeam, Visitor, finish};
 
@@ -26,12 +27,7 @@ fn tools(visitor: &Visitor, query: &str) -> String {
 }
 
 fn call(visitor: &Visitor, query: &str, tool: &str, arguments: Value) -> Result<String, String> {
-    let answer =
-        ask(visitor, query, "tools/call", json!({"name": tool, "arguments": arguments})).json();
-    match answer["result"]["content"][0]["text"].as_str() {
-        Some(text) if answer["result"]["isError"] != true => Ok(text.into()),
-        _ => Err(answer.to_string()),
-    }
+    outcome(ask(visitor, query, "tools/call", json!({"name": tool, "arguments": arguments})).json())
 }
 
 #[test]

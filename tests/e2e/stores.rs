@@ -129,6 +129,17 @@ fn a_session_on_a_second_machine_is_woken_and_is_not_judged_by_its_pid() {
 }
 
 #[test]
+fn the_server_vouches_for_its_own_sessions() {
+    let (host, laptop) = (Desk::new(), TestTeam::new());
+    let served = Served::start(&host.0);
+    served.log_in(&laptop, &served.user(Role::Viewer), &WorkspaceId::personal());
+    let live = host.live();
+    assert_has(&laptop.ok(&["session", "list"]), &["idle", "on the server"]);
+    drop(live);
+    assert_has(&laptop.ok(&["session", "list"]), &["ended"]);
+}
+
+#[test]
 fn a_waiting_session_outlasts_a_restart_of_the_server() {
     let site = Site::new();
     let (desk, _) = site.laptop(Role::Member);

@@ -5,12 +5,13 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use nbs_actors::home::Home;
+use nbs_store::accounts::{Role, WorkspaceId};
 use nbs_store::identity::{AgentId, Draft, Sender, SessionState, Status, Store};
 use serde_json::json;
 
 use crate::mock::{Mock, Reply, Request};
 use crate::sandbox::{self, Sandbox};
-use crate::support::{NBS, Terminal, TestTeam};
+use crate::support::{NBS, Served, Terminal, TestTeam};
 
 /// Each backend, with the start of our tools' names in it and what it needs to trust the project.
 const BACKENDS: [(&str, &str, &[&str]); 3] = [
@@ -101,6 +102,31 @@ fn each_cli_gets_identity_memory_and_mail_once_and_recalls_what_another_stored()
         let mut gemini = sandbox.command("gemini", &mock);
         gemini.args(BACKENDS[2].2).args(["--resume", conversation, "-p", "again"]);
         assert!(run(&mut gemini, &mock)?.contains("mcp_nbs_recall"));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn after_a_login_each_clis_hooks_and_tools_use_the_server() -> Result<()> {
+    sandbox::run(|sandbox| {
+        let (mock, user) = prepare(sandbox)?;
+        let host =
+            TestTeam::within(&sandbox.home.join("host"), &sandbox.project, [("USER", "sam")]);
+        let served = Served::start(&host);
+        served.log_in(&user, &served.user(Role::Member), &WorkspaceId::personal());
+        user.ok(&["sb", "init", "-a", "lumen"]);
+        for (backend, tools, flags) in BACKENDS {
+            let (letter, memory) =
+                (format!("a letter for {backend}"), format!("kept by {backend}"));
+            post(&host.home, &letter);
+            let prompt = format!("<<{tools}remember {}>>", json!({"content": memory}));
+            let request = run(user.command(&["sb", "-b", backend, &prompt]).args(flags), &mock)?;
+            assert_once(&request, &["You are `lumen`", &letter], backend);
+            assert!(!request.contains("The kiln runs hot"), "{backend}");
+            assert!(host.ok(&["sb", "memory", "recall"]).contains(&memory), "{backend}");
+            assert!(store(&host.home).inbox(&lumen(), Some(Status::Unread), 1)?.is_empty());
+        }
         Ok(())
     })
 }

@@ -9,6 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use nbs_actors::identity::Bell;
+use nbs_runtime::linux::birth_of;
 use nbs_store::accounts::{Role, WorkspaceId};
 use nbs_store::identity::{Guest, Store};
 use parking_lot::Mutex;
@@ -50,7 +51,8 @@ pub fn routes(routes: &mut Routes) {
 /// What they say of their machine can only tell their own sessions apart.
 pub fn guest(access: &Access, machine: &str) -> Guest {
     let person = access.user.name.clone();
-    Guest { machine: format!("{person}@{machine}"), person, role: access.role }
+    let is_running = |pid, birth: &str| birth_of(pid).as_deref() == Some(birth);
+    Guest { machine: format!("{person}@{machine}"), person, role: access.role, is_running }
 }
 
 async fn call(

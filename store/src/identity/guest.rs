@@ -15,6 +15,8 @@ pub struct Guest {
     pub role: Role,
     /// Where their sessions run. No other person's machine has the same name.
     pub machine: String,
+    /// Whether the host has the process of this pid and birth, which they cannot see for themselves.
+    pub is_running: fn(u32, &str) -> bool,
 }
 
 /// What a call asks to do.

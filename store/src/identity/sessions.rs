@@ -165,11 +165,20 @@ impl Local {
 
     /// As the caller should see it: a pid or a path of another machine means nothing on theirs.
     pub(super) fn read_session(&self, row: &Row) -> rusqlite::Result<Session> {
-        let host = match row.get::<_, Option<String>>("machine")? {
-            machine if machine.as_deref() != self.machine() => Host::Elsewhere { machine },
-            _ => serde_json::from_str(row.get_ref("host")?.as_str()?)
-                .map_err(rusqlite::types::FromSqlError::other)?,
+        let host = serde_json::from_str(row.get_ref("host")?.as_str()?);
+        let host: Host = host.map_err(rusqlite::types::FromSqlError::other)?;
+        let machine: Option<String> = row.get("machine")?;
+        let state = match (row.get("state")?, &host, &machine, &self.guest) {
+            (SessionState::Ended, ..) => SessionState::Ended,
+            (_, Host::Process { pid, birth }, None, Some(guest))
+                if !(guest.is_running)(*pid, birth) =>
+            {
+                SessionState::Ended
+            }
+            (reported, ..) => reported,
         };
+        let host =
+            if machine.as_deref() == self.machine() { host } else { Host::Elsewhere { machine } };
         Ok(Session {
             id: row.get("id")?,
             agent: row.get("agent")?,
@@ -178,7 +187,7 @@ impl Local {
             studio: row.get("studio")?,
             host,
             conversation: row.get("conversation")?,
-            state: row.get("state")?,
+            state,
             note: row.get("note")?,
             started_at: time(row.get("started_at")?),
             active_at: time(row.get("active_at")?),

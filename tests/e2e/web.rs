@@ -1,7 +1,7 @@
 //! The routes behind the page, and the page itself in a browser.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use nbs_actors::status::State;
 use nbs_store::accounts::Role;
@@ -93,8 +93,12 @@ fn a_post_is_stored_once_and_under_the_name_that_the_server_knows() {
     let draft = json!({"text": "@anne hi", "key": "0f".repeat(16), "sender": "ann"});
     for _ in 0..2 {
         let served = Served::start(&team);
-        let posted = Page::of(served.owner()).post("posts", draft.clone(), 200);
-        assert!(posted["warning"].as_str().unwrap().contains("`ann`"), "{posted}");
+        let page = Page::of(served.owner());
+        let post = || {
+            let posted = page.post("posts", draft.clone(), 200);
+            assert!(posted["warning"].as_str().unwrap().contains("`ann`"), "{posted}");
+        };
+        thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(post)));
     }
     assert_eq!(team.chat().matches("sam: @anne hi").count(), 1);
 
@@ -202,6 +206,21 @@ fn orders_are_carried_out_and_only_the_request_that_was_read_is_answered() {
     page.post("agents/ann/deny", json!({"request": request}), 200);
     team.wait_for_output("ann", "key 1b");
     assert_eq!(page.visitor.get(&format!("{}/agents/ann/request", page.team)).status, 409);
+}
+
+#[test]
+fn a_server_that_a_team_supervises_posts_and_approves_for_people() {
+    let team = asking_among("Bash: make", &agent("web", "", "exec nbs-serve --listen 0"));
+    let greeting = team.wait_for_output("web", "serve link");
+    let url = greeting.split_whitespace().nth(2).unwrap().into();
+    // The other server only makes the credential.
+    let mut owner = Served::start(&team).owner();
+    owner.url = url;
+    let page = Page::of(owner);
+    page.post("posts", json!({"text": "hello"}), 200);
+    team.wait_for_chat("operator: hello");
+    page.post("agents/ann/approve", page.get("agents/ann/request"), 200);
+    team.wait_for_output("ann", "key 31");
 }
 
 #[test]

@@ -139,11 +139,14 @@ impl Chat {
     }
 
     /// As [`send`](Self::send), for a sender that may have to try again. If one of the recent
-    /// messages was sent with this key, nothing is stored. Two tries must not overlap.
+    /// messages was sent with this key, nothing is stored.
     pub fn send_once(&self, sender: &Handle, key: u128, text: &[u8]) -> Result<u64> {
         // No link has a name with brackets.
         let postmark = format!("{}[key]/{key:x}", Message::POSTMARK);
-        let (snapshot, mut stored) = (Snapshot::take(&self.resolve()?)?, None);
+        let path = self.resolve()?;
+        // A second try waits for the first.
+        let _alone = crate::lock::directory(file::directory_of(&path))?;
+        let (snapshot, mut stored) = (Snapshot::take(&path)?, None);
         snapshot.walk_back(snapshot.numbers.end.saturating_sub(KEYS_KEPT), |number, line| {
             match line {
                 Line::Message(old) if old.postmark.as_ref() == Some(&postmark) => {

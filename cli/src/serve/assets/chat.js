@@ -8,6 +8,8 @@ import { byId, h, handle, moment, show } from "./dom.js";
 
 /** While the newest post is in view, no more than this many are kept. */
 const POSTS_KEPT = 500;
+/** A server hangs up on a request that is far too long, which would look like a reason to try again. */
+const LONGEST_POST = 786_000;
 const RETRY_MS = 1000;
 
 const scroll = byId("scroll");
@@ -115,6 +117,9 @@ export class Outbox {
   #submit(event) {
     event.preventDefault();
     if (!this.#draft.value.trim()) return;
+    if (new Blob([this.#draft.value]).size > LONGEST_POST) {
+      return tell(new Error(`the message is over ${LONGEST_POST} bytes\nhelp: put it in a file and send the path`));
+    }
     this.#queue.push({ key: crypto.getRandomValues(new Uint8Array(16)).toHex(), text: this.#draft.value });
     this.#draft.value = "";
     scroll.scrollTop = 0;

@@ -16,7 +16,6 @@ use nbs_actors::protocol;
 use nbs_actors::spec::TeamSpec;
 use nbs_store::accounts::{Role, User, WorkspaceId};
 use nbs_store::chat::Handle;
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -26,9 +25,6 @@ use super::{Access, Refusal, Routes, Server, blocking, live};
 use crate::chat::{self, unknown_mentions};
 use crate::client::Team;
 use crate::failure::Failure;
-
-/// A second try at a post must wait for the first.
-static POSTING: Mutex<()> = Mutex::new(());
 
 pub(super) fn routes(routes: &mut Routes) {
     routes
@@ -122,10 +118,7 @@ async fn post(
     blocking(move || {
         let (chat, sender) = (team.id.chat(), handle_of(&access.user, &*team.spec()?)?);
         let number = match key {
-            Some(key) => {
-                let _alone = POSTING.lock();
-                chat.send_once(&sender, key.as_u128(), text.as_bytes())
-            }
+            Some(key) => chat.send_once(&sender, key.as_u128(), text.as_bytes()),
             None => chat.send(&sender, text.as_bytes()),
         };
         let number = number.map_err(|error| Refusal::of(chat::failure(error)))?;

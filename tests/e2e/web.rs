@@ -237,11 +237,11 @@ fn a_team_is_seen_only_from_its_workspace_and_only_while_it_is_there() {
     assert_eq!(outsider.post(&format!("{}/pause", page.team), json!({})).status, 404);
 
     let revoked = Page::of(served.user(Role::Viewer));
-    let live = revoked.follow("live");
+    let mut live = revoked.follow("live");
     served.revoke(&revoked.visitor);
     assert!(live.is_cut());
 
-    let live = page.follow("live");
+    let mut live = page.follow("live");
     team.ok(&["team", "down"]);
     team.up(&format!("[team]\nworkspace = 'other'\n{}", idle(&["ann"])));
     assert!(live.is_cut());

@@ -24,17 +24,21 @@ impl Notes {
 
     /// The content of the next note on this topic that passes.
     pub fn next(&mut self, topic: &str, passes: impl Fn(&Value) -> bool) -> Result<Value> {
+        let opening = format!("[{topic:?},");
         loop {
-            let (about, content): (String, Value) =
-                serde_json::from_str(self.0.read()?.to_text()?)?;
-            if about == topic && passes(&content) {
-                return Ok(content);
+            let note = self.0.read()?.into_text()?;
+            // Other topics are not parsed, as the benchmark reads for all its pages in one thread.
+            if note.starts_with(&opening) {
+                let (_, content): (String, Value) = serde_json::from_str(&note)?;
+                if passes(&content) {
+                    return Ok(content);
+                }
             }
         }
     }
 
     /// Reads to the end, and says whether the server had hung up before our patience ran out.
-    pub fn is_cut(mut self) -> bool {
+    pub fn is_cut(&mut self) -> bool {
         loop {
             match self.0.read() {
                 Ok(_) => {}

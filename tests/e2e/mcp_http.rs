@@ -13,20 +13,25 @@ use crate::support::{Answer, Served, TestTeam, Visitor, finish};
 
 const SPEC: &str = "[[agent]]\nname = 'ann'\ncommand = ['cat']\n";
 
-fn ask(visitor: &Visitor, query: &str, method: &str, params: Value) -> Answer {
+pub fn ask(visitor: &Visitor, query: &str, method: &str, params: Value) -> Answer {
     let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
     visitor
         .with("accept", "application/json, text/event-stream")
         .post(&format!("/mcp?{query}"), request)
 }
 
-fn tools(visitor: &Visitor, query: &str) -> String {
+pub fn tools(visitor: &Visitor, query: &str) -> String {
     let list = ask(visitor, query, "tools/list", json!({})).json();
     let tools = list["result"]["tools"].as_array().unwrap().iter();
     tools.map(|tool| tool["name"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
-fn call(visitor: &Visitor, query: &str, tool: &str, arguments: Value) -> Result<String, String> {
+pub fn call(
+    visitor: &Visitor,
+    query: &str,
+    tool: &str,
+    arguments: Value,
+) -> Result<String, String> {
     outcome(ask(visitor, query, "tools/call", json!({"name": tool, "arguments": arguments})).json())
 }
 

@@ -1,6 +1,8 @@
 //! `nbs serve`: its guard, and the ways to sign in.
 
 mod auth;
+mod roles;
+mod streams;
 mod workspaces;
 
 use std::io::{Read, Write};

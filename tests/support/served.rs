@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use nbs_actors::home::Home;
 use nbs_actors::login::{Login, WORKSPACE_HEADER};
 use nbs_store::accounts::{
-    Accounts, Bearer, Create, Invite, Issued, Kind, Link, Role, SignOut, WorkspaceId,
+    Accounts, Bearer, Create, Invite, Issued, Kind, Link, NewToken, Role, SignOut, WorkspaceId,
 };
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request, Response};
@@ -104,6 +104,14 @@ impl Served {
         Visitor { token: Some(token), ..self.stranger() }
     }
 
+    /// With a token that the host's user has made, for the home's active workspace.
+    pub fn program(&self, role: Role, lifetime: SignedDuration) -> Visitor {
+        let (accounts, workspace) = (self.accounts(), self.home.active_workspace().unwrap());
+        let host = accounts.host().unwrap().in_workspace(workspace.as_str());
+        let token = accounts.answer(&host, NewToken { label: "test".into(), role, lifetime });
+        Visitor { token: Some(token.unwrap()), ..self.stranger() }
+    }
+
     /// From outside the server, as a command on the host would.
     pub fn revoke(&self, visitor: &Visitor) {
         let accounts = self.accounts();
@@ -150,6 +158,12 @@ impl Visitor {
         visitor
     }
 
+    /// A later one replaces an earlier one of its name.
+    pub fn headers(&self) -> impl Iterator<Item = (String, String)> {
+        let bearer = self.token.iter().map(|it| format!("Bearer {}", it.secret.reveal()));
+        bearer.map(|value| ("authorization".into(), value)).chain(self.headers.clone())
+    }
+
     pub fn within(&self, workspace: &WorkspaceId) -> Self {
         self.with(WORKSPACE_HEADER, workspace.as_str())
     }
@@ -177,11 +191,7 @@ impl Visitor {
     pub fn open(&self, method: &str, path: &str, body: &str) -> Response<ureq::Body> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         let mut request = request.header("content-type", "application/json").body(body).unwrap();
-        let bearer = self
-            .token
-            .iter()
-            .map(|_| ("authorization".into(), format!("Bearer {}", self.secret())));
-        for (name, value) in bearer.chain(self.headers.clone()) {
+        for (name, value) in self.headers() {
             let name = ureq::http::HeaderName::try_from(name).unwrap();
             request.headers_mut().insert(name, value.parse().unwrap());
         }

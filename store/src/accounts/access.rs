@@ -68,12 +68,12 @@ impl Accounts {
         Ok(Some(access))
     }
 
-    /// In the workspace that was asked for, or else in the one that was last joined.
+    /// In the workspace that was asked for, or else the first joined that is not archived.
     pub(super) fn membership(&self, caller: &Caller) -> Result<Membership> {
         let mut all = self.memberships(caller)?.into_iter();
         let found = match &caller.workspace {
             Some(name) => all.find(|it| it.workspace.is_called(name)),
-            None => all.max_by_key(|it| !it.workspace.is_archived),
+            None => all.min_by_key(|it| it.workspace.is_archived),
         };
         // The same words whether or not there is such a workspace.
         found.ok_or_else(|| {

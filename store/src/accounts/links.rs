@@ -44,9 +44,7 @@ impl Call for NewSignInLink {
     type Reply = Link;
 
     fn perform(self, accounts: &Accounts, caller: &Caller) -> Result<Link> {
-        accounts
-            .db
-            .execute("DELETE FROM links WHERE user = ? AND email IS NULL", [caller.user.id])?;
+        accounts.withdraw_sign_in_link(&caller.user)?;
         accounts.link(&caller.user, None, Timestamp::now() + SIGN_IN_LIFETIME)
     }
 }
@@ -133,6 +131,11 @@ impl Accounts {
             self.db.execute("DELETE FROM links WHERE id = ?", [link.id()])?;
             self.issue_to_person(&user, bearer)
         })
+    }
+
+    pub(super) fn withdraw_sign_in_link(&self, user: &User) -> Result<()> {
+        self.db.execute("DELETE FROM links WHERE user = ? AND email IS NULL", [user.id])?;
+        Ok(())
     }
 
     /// The inviter has seen the link, so it must never be a way into an account that exists.

@@ -97,13 +97,9 @@ impl Call for RevokeToken {
     type Reply = ();
 
     fn perform(self, accounts: &Accounts, caller: &Caller) -> Result<()> {
-        let sql = "DELETE FROM tokens WHERE id = ? AND user = ?";
-        match accounts.db.execute(sql, params![self.id, caller.user.id])? {
-            0 => Err(Error::NotFound(
-                "you have no token with that id\nhelp: `sb auth tokens` lists them".into(),
-            )),
-            _ => Ok(()),
-        }
+        // Whoever held it may have made one.
+        accounts.withdraw_sign_in_link(&caller.user)?;
+        accounts.revoke(&self.id, &caller.user)
     }
 }
 
@@ -112,8 +108,7 @@ impl Call for SignOut {
     type Reply = ();
 
     fn perform(self, accounts: &Accounts, caller: &Caller) -> Result<()> {
-        let revoke = |token: &Token| RevokeToken { id: token.id.clone() }.perform(accounts, caller);
-        caller.token.iter().try_for_each(revoke)
+        caller.token.iter().try_for_each(|token| accounts.revoke(&token.id, &caller.user))
     }
 }
 
@@ -167,6 +162,16 @@ impl Accounts {
             params![secret.id(), label, workspace, role, now(), end, user.id, secret.digest()],
         )?;
         Ok(Issued { secret, user: user.clone(), expires_at })
+    }
+
+    fn revoke(&self, id: &str, user: &User) -> Result<()> {
+        let sql = "DELETE FROM tokens WHERE id = ? AND user = ?";
+        match self.db.execute(sql, params![id, user.id])? {
+            0 => Err(Error::NotFound(
+                "you have no token with that id\nhelp: `sb auth tokens` lists them".into(),
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn tokens(&self, user: &User) -> Result<Vec<Token>> {

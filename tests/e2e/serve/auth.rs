@@ -175,7 +175,9 @@ fn a_programs_token_keeps_to_its_workspace_and_role() {
     assert_has(&listing, &["a program", "admin in acme"]);
     let id = listing.split(' ').next().unwrap();
     assert_eq!(served.user(Role::Owner).post("/api/tokens/revoke", json!({"id": id})).status, 404);
+    let link = link_in(&host.ok(&["sb", "auth", "link"]));
     host.ok(&["sb", "auth", "revoke", id]);
+    assert_eq!(served.stranger().get(&link).status, 401);
     assert_eq!(program.get("/api/me").status, 401);
     host.exits(&["sb", "auth", "revoke", id], 2);
 }

@@ -12,6 +12,7 @@ use std::process::{Child, Command, Stdio};
 use nbs_actors::home::Home;
 use nbs_store::identity::{Draft, Sender, Status, Wake};
 
+use crate::scripts::assert_has;
 use crate::support::{NBS, Process, Signal, TestTeam, finish, in_dir};
 
 const STAND_IN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/repl/stand-in.sh");
@@ -104,11 +105,6 @@ impl Desk {
 
 fn letter(content: &str, wake: Wake) -> Draft {
     Draft { content: content.into(), wake, ..Draft::default() }
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
 }
 
 #[track_caller]

@@ -21,9 +21,9 @@ fn one_conversation_goes_across_all_three_under_one_policy() -> Result<()> {
         let project = sandbox.project.clone();
         // It does the last `do:` of the prompt, a step for each word.
         let mock = Mock::start(move |request| {
-            let prompts = request.turns.iter().filter_map(|it| it.text.rsplit_once("> do: "));
+            let mut prompts = request.turns.iter().filter_map(|it| it.text.rsplit_once("> do: "));
             let order =
-                prompts.last().and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
+                prompts.next_back().and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
             let results = request.turns.iter().filter(|it| it.role == Role::ToolResult);
             let (backend, steps) = order.split_once(' ').unwrap_or_default();
             let tools = BACKENDS.iter().find(|it| it.0 == backend).map_or("", |it| it.1);

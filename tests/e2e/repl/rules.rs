@@ -35,8 +35,14 @@ fn each_grant_lasts_as_long_as_it_says_for_the_model_and_for_pcp() {
     assert_has(&memories(&desk), &["yes-1", "yes-2", "yes-3", "yes-4", "yes-5"]);
     assert_lacks(&memories(&desk), &["no-"]);
 
-    fs::write(&file, r#"{"denyTool": []}"#).unwrap();
-    assert_has(&desk.chat("", &["hi"], 1), &["unknown field `denyTool`", "help: correct it"]);
+    for (policy, fault) in [
+        (json!({"denyTool": []}), "unknown field `denyTool`"),
+        (json!({"denyTools": ["Forget"]}), "no tool's name"),
+        (json!({"writePaths": ["/src/["]}), "unclosed"),
+    ] {
+        fs::write(&file, policy.to_string()).unwrap();
+        assert_has(&desk.chat("", &["hi"], 1), &[fault, "help: correct it"]);
+    }
 }
 
 #[test]

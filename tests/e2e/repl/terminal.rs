@@ -1,9 +1,10 @@
 //! On a terminal.
 
+use nbs_store::accounts::Role;
 use nbs_store::identity::Wake;
 
 use super::{Desk, HANG, assert_has, assert_lacks, letter};
-use crate::support::{NBS, Terminal};
+use crate::support::{NBS, Served, Terminal, TestTeam};
 
 fn open(desk: &Desk, flags: &[&str]) -> Terminal {
     let mut terminal = Terminal::open(&desk.0, NBS, &[&["sb", "alpha"], flags].concat());
@@ -83,6 +84,23 @@ fn a_session_stays_in_the_workspace_that_it_began_in() {
     assert_lacks(&desk.0.ok(&["sb", "memory", "recall"]), &["yes-1"]);
     desk.0.ok(&["sb", "workspace", "use", "personal"]);
     assert_has(&desk.0.ok(&["sb", "memory", "recall"]), &["yes-1"]);
+    terminal.press("/quit\r");
+    assert!(terminal.wait_for_exit().success());
+}
+
+#[test]
+fn with_a_login_the_letters_and_memories_are_the_servers() {
+    let (host, desk) = (TestTeam::new(), Desk::new());
+    let served = Served::start(&host);
+    let workspace = served.workspace("pottery");
+    served.log_in(&desk.0, &served.user_in(&workspace, Role::Member), &workspace);
+    let mut terminal = open(&desk, &["--tools", "privileged"]);
+    host.ok(&["sb", "workspace", "use", "pottery"]);
+    host.ok(&["sb", "agent", "send", "lumen", "do: keep yes-1; echo all $((2 + 2))"]);
+    terminal.wait_for("all 4");
+    terminal.wait_for("Enter send");
+    assert_has(&host.ok(&["sb", "memory", "recall"]), &["yes-1"]);
+    assert_lacks(&host.ok(&["sb", "agent", "inbox", "lumen", "--status", "unread"]), &["yes-1"]);
     terminal.press("/quit\r");
     assert!(terminal.wait_for_exit().success());
 }

@@ -37,6 +37,7 @@ use anyhow::{Context, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, value_parser};
 use nbs_actors::studio::resolve;
+use nbs_store::identity::AgentId;
 
 use super::presence::{Census, Sighting, coded};
 use crate::chat::send::text_of;
@@ -44,7 +45,7 @@ use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 use crate::tui::Console;
 use policy::PolicyFile;
-use repl::{Repl, Start};
+use repl::Repl;
 use settings::{Mode, Settings};
 use transcript::Transcript;
 
@@ -120,7 +121,7 @@ impl Run for Command {
         let is_interactive = !self.non_interactive;
         let has_terminal =
             is_interactive && io::stdin().is_terminal() && io::stdout().is_terminal();
-        let mut repl = Repl::begin(self.start(census, has_terminal).map_err(coded)?)?;
+        let mut repl = self.begin(census, has_terminal).map_err(coded)?;
         message.into_iter().for_each(|line| repl.attempt(|repl| repl.enter(&line)));
         let outcome = match has_terminal {
             true => on_terminal(&mut repl),
@@ -132,7 +133,7 @@ impl Run for Command {
 }
 
 impl Command {
-    fn start(self, census: Census, has_terminal: bool) -> Result<Start, Failure> {
+    fn begin(self, census: Census, has_terminal: bool) -> Result<Repl, Failure> {
         let policy = PolicyFile::locate()?;
         policy.load()?;
         let cwd = env::current_dir().context("cannot find the current directory")?;
@@ -169,7 +170,7 @@ impl Command {
         settings.mode = self.tools.unwrap_or(settings.mode);
         settings.budget = self.max_context_tokens.map_or(settings.budget, |it| it as usize);
         let poll = self.poll_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        Ok(Start { census, found, id, transcript, settings, policy, poll })
+        Ok(Repl::begin(census, found, (id, transcript), settings, policy, poll)?)
     }
 }
 
@@ -180,7 +181,7 @@ fn on_terminal(repl: &mut Repl) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn attach_hint(agent: &nbs_store::identity::AgentId, session: &str) -> String {
+pub fn attach_hint(agent: &AgentId, session: &str) -> String {
     super::presence::shell_line(["sb", "chat", "-a", agent.as_str(), "--session-id", session])
 }
 

@@ -11,6 +11,7 @@ use anyhow::{anyhow, ensure};
 use nbs_actors::studio::Resolved;
 use nbs_store::identity::{NewSession, SessionState};
 
+use super::context::tokens_in;
 use super::delegation::Claims;
 use super::leave::Question;
 use super::news::Lookout;
@@ -45,12 +46,12 @@ pub struct Repl {
     /// `None` if there is nobody to ask.
     pub questions: Option<VecDeque<Question>>,
     pub last_token: Option<(String, Claims)>,
-    /// The estimated tokens of the last briefing, and of all that the last turn was given.
     pub cost: Cost,
     pub is_leaving: bool,
     shown: Vec<Shown>,
 }
 
+/// The estimated tokens of the last briefing, and of the whole context as the last turn began.
 #[derive(Default)]
 pub struct Cost {
     pub briefing: usize,
@@ -67,20 +68,15 @@ pub enum Shown {
     News(String),
 }
 
-/// What a session starts from.
-pub struct Start {
-    pub census: Census,
-    pub found: Resolved,
-    pub id: String,
-    pub transcript: Transcript,
-    pub settings: Settings,
-    pub policy: PolicyFile,
-    pub poll: Option<Duration>,
-}
-
 impl Repl {
-    pub fn begin(start: Start) -> anyhow::Result<Self> {
-        let Start { census, found, id, transcript, settings, policy, poll } = start;
+    pub fn begin(
+        census: Census,
+        found: Resolved,
+        (id, transcript): (String, Transcript),
+        settings: Settings,
+        policy: PolicyFile,
+        poll: Option<Duration>,
+    ) -> anyhow::Result<Self> {
         let dir = launch::make_dir(&census.home)?;
         // It tells a sender that mail starts a turn here.
         nbs_store::file::private().open(dir.join(launch::BELL_LOCK))?;
@@ -112,7 +108,7 @@ impl Repl {
         repl.save_settings()?;
         repl.register()?;
         repl.refresh()?;
-        repl.cost.briefing = super::context::tokens_in(&repl.briefing()?);
+        repl.cost.briefing = tokens_in(&repl.briefing()?);
         Ok(repl)
     }
 

@@ -3,6 +3,8 @@
 use super::transcript::Event;
 use crate::sb::rows::gist;
 
+pub const USER: &str = "you";
+
 pub enum Wording<'a> {
     /// Markdown, from the user or a backend.
     Speech {
@@ -12,8 +14,6 @@ pub enum Wording<'a> {
     Remark(String),
     Trouble(String),
 }
-
-pub const USER: &str = "you";
 
 pub fn of(event: &Event) -> Option<Wording<'_>> {
     use Wording::*;

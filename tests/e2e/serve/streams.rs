@@ -25,11 +25,11 @@ fn a_stream_ends_with_its_credential_its_membership_or_its_role() {
         (&demoted, &|| drop(host.ok(&["workspace", "role", "acme", demoted.name(), "viewer"]))),
     ];
     for (visitor, cause) in causes {
-        let stream = open(visitor).unwrap();
+        let mut stream = open(visitor).unwrap();
         cause();
         assert!(stream.is_cut(), "{}", visitor.name());
     }
-    assert!(expiring.map_or(true, Notes::is_cut));
+    assert!(expiring.map_or(true, |mut stream| stream.is_cut()));
 
     host.up("[[agent]]\nname = 'ann'\ncommand = ['cat']");
     unaffected.next("teams", |teams| teams[0]["name"] == "live").unwrap();

@@ -117,10 +117,11 @@ fn status(home: &Home, as_json: bool) -> Result<()> {
                 "Your login to {server} is not in use: {SERVER_VARIABLE} names another."
             ))?;
         }
-        return Ok(match as_json {
+        match as_json {
             true => rows::print_json([json!({"logged_in": false})])?,
             false => say("You are not logged in, so `sb` uses this machine's own workspaces.")?,
-        });
+        }
+        return Ok(());
     };
     let desk = Desk::with(home, Some(&login))?;
     let (user, active) = (desk.ask(WhoAmI)?, home.workspace()?);

@@ -13,6 +13,8 @@ pub type Outcome = Result<ExitCode, Failure>;
 
 /// The exit code that every tool gives for bad arguments or a bad spec.
 pub const INVALID: u8 = 4;
+/// As a shell gives after Ctrl-C.
+pub const INTERRUPTED: u8 = 130;
 
 /// Any error converts into a failure with exit code 1.
 #[derive(Debug)]

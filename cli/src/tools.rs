@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use clap::{CommandFactory, Parser};
 
 use nbs_actors::home::{GUARDIAN_FLAG, Home, RUNTIME_FLAG};
+use nbs_runtime::brood;
 
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::help::{self, completions};
@@ -160,6 +161,10 @@ pub fn run(mut args: Vec<OsString>) -> Outcome {
         [program, flag, home] if flag == RUNTIME_FLAG => {
             nbs_actors::runtime::run(&Home::at(home), program.into(), names())?;
             return Ok(ExitCode::SUCCESS);
+        }
+        [_, flag, program, rest @ ..] if flag == brood::KEEPER_FLAG => {
+            let code = brood::keep(program, rest);
+            return Ok(code.with_context(|| format!("cannot run {}", program.display()))?.into());
         }
         _ => {}
     }

@@ -152,10 +152,8 @@ impl Guardian {
     fn clear_up(&mut self) {
         let deadline = Instant::now() + STRAY_PATIENCE;
         while self.reap() {
-            let is_stray = |pid: &Pid| !self.holders.contains(pid) && self.daemon_pid != Some(*pid);
-            let killed =
-                linux::own_children().filter(is_stray).map(|pid| kill(pid, Signal::SIGKILL));
-            if killed.filter(Result::is_ok).count() > 0 {
+            let is_ours = |pid: &Pid| self.holders.contains(pid) || self.daemon_pid == Some(*pid);
+            if linux::kill_children(is_ours).flatten().count() > 0 {
                 let _ = wait_readable([Some(self.child_exits.as_fd())], Some(deadline));
             }
         }

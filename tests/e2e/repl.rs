@@ -1,10 +1,11 @@
 //! `sb chat`, with a stand-in for the CLIs.
 
+mod mail;
 mod rules;
 mod terminal;
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -68,7 +69,7 @@ impl Desk {
         text
     }
 
-    /// What the last turn's CLI was given: `args`, `prompt` or `briefing`.
+    /// What the last turn's CLI was given: `args`, `environment`, `prompt` or `briefing`.
     fn given(&self, what: &str) -> String {
         fs::read_to_string(self.0.home.join(what)).unwrap()
     }
@@ -218,11 +219,11 @@ fn an_interrupt_leaves_no_process_and_a_crash_loses_no_words() {
     assert_eq!(finish(child).status.code(), Some(130));
     assert!(!stray.is_alive());
 
-    let child = desk.start("--attach-latest", &["do: echo $$ > ~/stray; exec sleep 600"]);
-    let cli = desk.stray();
+    let child = desk.start("--attach-latest", &[&format!("{HANG}; exec sleep 600")]);
+    let stray = desk.stray();
     Process::open(child.id()).kill();
     finish(child);
-    cli.wait_for_exit();
+    stray.wait_for_exit();
     fs::File::options()
         .append(true)
         .open(desk.transcript())
@@ -262,4 +263,50 @@ fn a_mistake_gets_its_cause_and_the_session_goes_on() {
         &["`/usage`", "write /backend claude|", "`remember`", "no count", "no JSON", "here"],
     );
     assert_eq!(said.matches("\nhelp: ").count(), 5, "{said}");
+}
+
+#[test]
+fn a_bad_message_or_thread_is_an_invalid_argument() {
+    let desk = Desk::new();
+    assert_has(&desk.chat("--message -", &[&"x".repeat(800_000)], 4), &["the message is over"]);
+    assert_has(&desk.chat("--thread-key ' '", &[], 4), &["key is empty"]);
+}
+
+#[test]
+fn a_session_is_carried_on_only_in_its_directory_while_that_is_there() {
+    let desk = Desk::new();
+    let dir = desk.0.project.join("shed");
+    fs::create_dir(&dir).unwrap();
+    let mut command = desk.command("--non-interactive --message hi");
+    assert!(finish(command.current_dir(&dir).spawn().unwrap()).status.success());
+    let hint = format!("help: cd {} && sb chat -a lumen --session-id", dir.display());
+    assert_has(&desk.chat("--attach-latest", &["again"], 4), &[&hint]);
+    fs::remove_dir(dir).unwrap();
+    desk.chat("--attach-latest", &["again"], 0);
+}
+
+#[test]
+fn a_damaged_line_before_an_eject_costs_nothing_after_it() {
+    let desk = Desk::new();
+    desk.chat("", &["the glaze", "/bookmark", "the clay", "/eject last"], 0);
+    let whole = fs::read_to_string(desk.transcript()).unwrap();
+    fs::write(desk.transcript(), whole.replacen("the glaze", "\"", 1)).unwrap();
+    desk.chat("--attach-latest", &["next"], 0);
+    assert_has(&desk.given("prompt"), &["left out", "the clay"]);
+}
+
+#[test]
+fn a_reader_who_stalls_holds_up_no_signal() {
+    let desk = Desk::new();
+    let mut child = desk.start("", &[r"do: head -c 300000 /dev/zero | tr '\0' x"]);
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let process = Process::open(child.id());
+    process.signal(Signal::TERM);
+    process.wait_for_exit();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+#[test]
+fn a_cli_that_is_killed_is_said_to_be() {
+    assert_has(&Desk::new().chat("", &["do: kill -9 $$"], 1), &["claude was ended by SIGKILL"]);
 }

@@ -10,6 +10,7 @@ use nbs_runtime::holder::{Environment, Launch};
 use super::Agent;
 use super::conversation::{Attempt, Memory};
 use crate::backend::{self, Backend, Occasion};
+use crate::identity::DELEGATION_SECRET;
 use crate::session::{Spawn, terminal_overrides};
 
 use crate::team::{Commons, IDENTITY_VARIABLES, Member};
@@ -89,8 +90,9 @@ fn plan(
     let set = (agent.process.env.iter().map(|(name, value)| (name.as_str(), value.into())))
         .chain(plan.set.iter().map(|(name, value)| (name.as_str(), value.clone())))
         .chain(exports);
-    let borrowed = IDENTITY_VARIABLES.iter().filter(|_| backend.converses());
-    let overrides = (plan.unset.iter().chain(borrowed).map(|&name| (name, None)))
+    let withheld =
+        IDENTITY_VARIABLES.iter().chain([&DELEGATION_SECRET]).filter(|_| backend.converses());
+    let overrides = (plan.unset.iter().chain(withheld).map(|&name| (name, None)))
         .chain(set.map(|(name, value)| (name, Some(value))))
         .map(|(name, value)| (name.to_owned(), value));
     let launch = Launch {

@@ -12,6 +12,11 @@ pub use bell::Bell;
 pub use memories::{digest, memory_in_full};
 pub use whereabouts::{STORE_VARIABLE, Whereabouts};
 
+/// The variable that signs delegation tokens. No CLI is given it.
+pub const DELEGATION_SECRET: &str = "INK_DELEGATION_SECRET";
+/// Where a letter's metadata has one. No model is shown it.
+pub const DELEGATION_FIELD: &str = "delegationToken";
+
 /// When a briefing is given.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cue {

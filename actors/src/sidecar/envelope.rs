@@ -10,6 +10,7 @@ use nbs_store::chat::{Chat, Message};
 use nbs_store::identity::Letter;
 use nbs_store::text::printable;
 
+use crate::identity::DELEGATION_FIELD;
 use crate::mail::Sender;
 use crate::spec::TeamSpec;
 use crate::team::record::Note;
@@ -106,9 +107,13 @@ impl<'a> Envelope<'a> {
     pub fn add_letter(&mut self, letter: &Letter) -> bool {
         let Letter { id, sender, kind, priority, .. } = letter;
         let standing = if letter.is_from_person { "your user" } else { "another agent" };
+        let mut metadata = letter.metadata.clone();
+        metadata.take_if(|it| {
+            it.as_object_mut()
+                .is_some_and(|it| it.shift_remove(DELEGATION_FIELD).is_some() && it.is_empty())
+        });
         // Last, as it is what may best be cut.
-        let metadata =
-            letter.metadata.as_ref().map(|it| format!("\nMetadata: {it}")).unwrap_or_default();
+        let metadata = metadata.map(|it| format!("\nMetadata: {it}")).unwrap_or_default();
         let fields = [("Thread", &letter.thread), ("Subject", &letter.subject)];
         let fields = fields
             .iter()

@@ -25,7 +25,7 @@ use nbs_store::identity::{
 use super::WAKE;
 use crate::client::Team;
 use crate::guest::variable;
-use crate::sb::launch::{AWAKENING, BELL_LOCK, LAUNCH, SESSION, host, invitation};
+use crate::sb::launch::{AWAKENING, BELL_LOCK, LAUNCH, SESSION, host, invitation, new_session};
 
 /// How all that we say starts, and so any prompt that mail has made.
 const OURS: &str = "[nbs]";
@@ -198,15 +198,9 @@ impl Visit<'_> {
 
     /// For a CLI that `sb` did not start.
     fn begin(&self, conversation: Option<&str>) -> Result<()> {
-        Ok(self.store.begin_session(&NewSession {
-            id: &self.id,
-            agent: self.agent(),
-            backend: self.found.backend.name(),
-            directory: &self.directory.to_string_lossy(),
-            studio: self.found.studio_id.as_deref(),
-            host: &calling_cli()?,
-            conversation,
-        })?)
+        let (directory, host) = (self.directory.to_string_lossy(), calling_cli()?);
+        let session = new_session(&self.found, &self.id, &directory, &host);
+        Ok(self.store.begin_session(&NewSession { conversation, ..session })?)
     }
 
     fn briefing(&self, cue: Cue) -> Result<String> {
@@ -307,15 +301,18 @@ pub fn unclaimed(
     spares_idle: bool,
 ) -> Result<Vec<Letter>> {
     for (claimed, session) in store.letters_offered_elsewhere(agent, id)? {
-        let is_live = match session.host {
-            Host::Elsewhere { .. } => session.has_reported_within(LONGEST_TURN_ELSEWHERE),
-            _ => process_of(&session).is_some(),
-        };
-        if (spares_idle || session.state == SessionState::Running) && is_live {
+        if (spares_idle || session.state == SessionState::Running) && is_live(&session) {
             letters.retain(|letter| letter.id != claimed);
         }
     }
     Ok(letters)
+}
+
+pub fn is_live(session: &Session) -> bool {
+    match session.host {
+        Host::Elsewhere { .. } => session.has_reported_within(LONGEST_TURN_ELSEWHERE),
+        _ => process_of(session).is_some(),
+    }
 }
 
 fn process_of(session: &Session) -> Option<Held> {

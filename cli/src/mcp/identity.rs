@@ -20,6 +20,8 @@ use serde_json::{Map, Value};
 use super::{Answer, Server, more, or_else};
 use crate::guest::variable;
 use crate::hook::solo::calling_cli;
+use crate::sb::chat::delegation::is_task;
+use crate::sb::chat::gate::is_in_chat;
 use crate::sb::init::replace_placeholder;
 use crate::sb::launch::AWAKENING;
 
@@ -220,10 +222,17 @@ impl Server {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     fn inbox_read(&self, Parameters(call): Parameters<InboxRead>) -> Answer {
         let ((store, agent), limit) = (self.identity()?, call.limit.unwrap_or(USUAL_LISTED));
-        let newest_first: Vec<Letter> = match &call.thread_key {
+        let mut newest_first: Vec<Letter> = match &call.thread_key {
             Some(key) => store.thread(key, Some(agent), limit)?.into_iter().rev().collect(),
             None => store.inbox(agent, call.status, limit)?,
         };
+        // This turn could act on a task with more than its scopes. Its status is no guide, since
+        // `inbox_mark` changes that.
+        let tasks =
+            match newest_first.extract_if(.., |it| is_in_chat() && is_task(it, agent)).count() {
+                0 => "",
+                _ => "[nbs] Delegated tasks are left out, as each gets a turn of its own.\n",
+            };
         let mut envelope = Envelope::default();
         let shown = newest_first.iter().take_while(|letter| envelope.add_letter(letter));
         let shown: Vec<i64> = shown.map(|letter| letter.id).collect();
@@ -240,7 +249,7 @@ impl Server {
             store.offer(agent, session, &shown)?;
         }
         let left_out = more(newest_first.len() - shown.len(), "`sb agent inbox` lists them");
-        Ok(or_else(envelope.seal(0) + &left_out, "[nbs] No letters."))
+        Ok(or_else(envelope.seal(0) + &left_out + tasks, "[nbs] No letters."))
     }
 
     /// Set the status of a letter that you got.

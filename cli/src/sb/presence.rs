@@ -210,17 +210,20 @@ impl Sighting {
                 _ => team_command(&["attach", member], root, team),
             });
         }
-        let after_cd = |command| format!("{} && {command}", shell_line(["cd", directory]));
         if self.is_chat {
-            return Ok(after_cd(chat::attach_hint(agent, &self.session.id)));
+            return Ok(chat::attach_hint(agent, &self.session.id, directory));
         }
         let conversation = conversation.as_ref().with_context(|| {
             let id = self.short_id();
             format!("session {id} has no conversation to resume\nhelp: `sb -a {agent}` starts one")
         })?;
         let resume = if backend == "codex" { "resume" } else { "--resume" };
-        Ok(after_cd(shell_line(["sb", "-a", agent.as_str(), "-b", backend, resume, conversation])))
+        Ok(line_in(directory, &["sb", "-a", agent.as_str(), "-b", backend, resume, conversation]))
     }
+}
+
+pub fn line_in(directory: &str, words: &[&str]) -> String {
+    format!("{} && {}", shell_line(["cd", directory]), shell_line(words.iter().copied()))
 }
 
 pub fn team_command(words: &[&str], root: &Path, team: &str) -> String {

@@ -13,12 +13,11 @@ use nbs_runtime::signals::Signals;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::{Patience, Plan, Progress, Startup, TIMED_OUT, Waited, seconds, session_name};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, INTERRUPTED, Outcome};
 use crate::output::Form;
 use crate::tools::Run;
 
 const INVALID: u8 = 2;
-const INTERRUPTED: u8 = 130;
 /// This long after the timeout the runtime kills the command, as we may have been killed ourselves.
 const OVERTIME: Duration = Duration::from_secs(2);
 

@@ -124,6 +124,5 @@ fn terminate(send: impl Fn(Signal) -> nix::Result<()>) {
 }
 
 fn kill_children() -> Vec<u32> {
-    let killed = linux::own_children().inspect(|&child| _ = kill(child, Signal::SIGKILL));
-    killed.map(|child| child.as_raw() as u32).collect()
+    linux::kill_children(|_| false).map(|(Ok(child) | Err(child))| child.as_raw() as u32).collect()
 }

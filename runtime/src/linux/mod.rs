@@ -20,8 +20,8 @@ pub use procfs::{
     running_file, runs_our_file,
 };
 pub(crate) use procfs::{
-    all_processes, await_exit, directories_of, directory_of, environment_entry, kill_marked,
-    own_children,
+    all_processes, await_exit, directories_of, directory_of, environment_entry, kill_children,
+    kill_marked, own_children,
 };
 pub use socket::{connect, listen};
 pub(crate) use socket::{

@@ -66,8 +66,14 @@ pub fn set_apart(command: &mut Command) -> &mut Command {
 
 /// Has the command get TERM when the calling thread ends.
 pub fn end_with_us(command: &mut Command) -> &mut Command {
-    // SAFETY: this is one system call.
-    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) }
+    let parent = unistd::getpid();
+    let prepare = move || {
+        prctl::set_pdeathsig(Signal::SIGTERM)?;
+        // No signal comes for a death that was before the call.
+        if unistd::getppid() == parent { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }
+    };
+    // SAFETY: `prepare` makes system calls only; it neither allocates nor locks.
+    unsafe { command.pre_exec(prepare) }
 }
 
 /// Keeps our descriptors, signal settings and raised limits from the program that we exec next.

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io};
 
+use nix::sys::signal::{SIGKILL, kill};
+use nix::unistd;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
@@ -74,8 +76,16 @@ pub fn children_of(pid: u32) -> Vec<u32> {
 }
 
 /// These are safe to signal by number: none can be reused until we reap it.
-pub fn own_children() -> impl Iterator<Item = nix::unistd::Pid> {
-    children_of(std::process::id()).into_iter().map(|pid| nix::unistd::Pid::from_raw(pid as i32))
+pub fn own_children() -> impl Iterator<Item = unistd::Pid> {
+    children_of(std::process::id()).into_iter().map(|pid| unistd::Pid::from_raw(pid as i32))
+}
+
+/// Yields each that is not spared: as an error if it refuses the signal, being another user's by now.
+pub fn kill_children(
+    is_spared: impl Fn(&unistd::Pid) -> bool,
+) -> impl Iterator<Item = Result<unistd::Pid, unistd::Pid>> {
+    let doomed = own_children().filter(move |pid| !is_spared(pid));
+    doomed.map(|pid| kill(pid, SIGKILL).map(|()| pid).map_err(|_| pid))
 }
 
 /// What tells a living process from any other that has had its number. An exec keeps it.

@@ -98,6 +98,9 @@ calls! {
     fn letters_offered_elsewhere(agent: &AgentId, id: &str) -> Vec<(i64, Session)> = Read;
     /// Records that the session's turn has these.
     fn offer(agent: &AgentId, session: &str, letters: &[i64]) -> () = ToActFor(Some(agent));
+    /// Offers all of these and marks the session as running, or else does nothing: if one has been
+    /// read, or is with a session that is running and not among the `dead`.
+    fn claim(agent: &AgentId, session: &str, letters: &[i64], dead: &[String]) -> bool = ToActFor(Some(agent));
     /// The session's turn has ended, so what it was offered is read.
     fn confirm(agent: &AgentId, session: &str) -> () = ToActFor(Some(agent));
     /// The session's turn was lost, so what it was offered must be given again.

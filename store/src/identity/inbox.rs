@@ -207,9 +207,32 @@ impl Local {
     }
 
     pub(super) fn offer(&self, agent: &AgentId, session: &str, letters: &[i64]) -> Result<()> {
-        let sql = "UPDATE deliveries SET offered_to = ? WHERE recipient = ? AND letter = ?";
-        let offer = |db: &Connection, id| db.execute(sql, params![session, agent, id]).map(drop);
-        self.write_and_ring(|db| Ok(letters.iter().try_for_each(|id| offer(db, *id))?))
+        self.write_and_ring(|db| offer(db, agent, session, letters))
+    }
+
+    pub(super) fn claim(
+        &self,
+        agent: &AgentId,
+        session: &str,
+        letters: &[i64],
+        dead: &[String],
+    ) -> Result<bool> {
+        const FREE: &str = "SELECT 1 FROM deliveries LEFT JOIN sessions ON id = offered_to
+            WHERE recipient = ? AND letter = ? AND status = 'unread'
+            AND (state IS NOT 'running' OR id IN (SELECT value FROM json_each(?)))";
+        let dead = Value::from(dead).to_string();
+        self.write_and_ring(|db| {
+            for id in letters {
+                if !db.prepare(FREE)?.exists(params![agent, id, dead])? {
+                    return Ok(false);
+                }
+            }
+            // In the same write, as what an idle session has is free.
+            let sql =
+                "UPDATE sessions SET state = 'running' WHERE id = ? AND agent = ? AND machine IS ?";
+            db.execute(sql, params![session, agent, self.machine()])?;
+            offer(db, agent, session, letters).map(|()| true)
+        })
     }
 
     pub(super) fn confirm(&self, agent: &AgentId, session: &str) -> Result<()> {
@@ -248,7 +271,7 @@ impl Draft {
     fn check(&self, from: &Sender) -> Result<()> {
         within("the message", &self.content, MAX_CONTENT)?;
         within("the subject", self.subject.as_deref().unwrap_or_default(), MAX_LABEL)?;
-        within("the thread's key", self.thread.as_deref().unwrap_or_default(), MAX_LABEL)?;
+        self.thread.as_deref().map(check_thread_key).transpose()?;
         within(
             "the metadata",
             &self.metadata.as_ref().map(Value::to_string).unwrap_or_default(),
@@ -257,9 +280,6 @@ impl Draft {
         let fault = match (self.to.len(), &self.thread) {
             _ if self.content.trim().is_empty() => {
                 "the message is empty\nhelp: give it some text".into()
-            }
-            (_, Some(key)) if key.trim().is_empty() => {
-                "the thread's key is empty\nhelp: give one, such as pr:32".into()
             }
             (0, None) => {
                 "the message has no recipient\nhelp: name an agent, or a thread to reply to".into()
@@ -282,6 +302,19 @@ impl Draft {
         };
         Err(Error::Invalid(fault))
     }
+}
+
+pub fn check_thread_key(key: &str) -> Result<()> {
+    if key.trim().is_empty() {
+        let text = "the thread's key is empty\nhelp: give one, such as pr:32";
+        return Err(Error::Invalid(text.into()));
+    }
+    within("the thread's key", key, MAX_LABEL)
+}
+
+fn offer(db: &Connection, agent: &AgentId, session: &str, letters: &[i64]) -> Result<()> {
+    let sql = "UPDATE deliveries SET offered_to = ? WHERE recipient = ? AND letter = ?";
+    Ok(letters.iter().try_for_each(|id| db.execute(sql, params![session, agent, id]).map(drop))?)
 }
 
 /// Mail for a misspelt name would wait for ever.

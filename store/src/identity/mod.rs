@@ -21,7 +21,9 @@ use serde_json::Value;
 
 pub use agents::{Agent, AgentId, Document, DocumentKind};
 pub use guest::Guest;
-pub use inbox::{Draft, Letter, LetterKind, Priority, Receipt, Sender, Status, Wake};
+pub use inbox::{
+    Draft, Letter, LetterKind, Priority, Receipt, Sender, Status, Wake, check_thread_key,
+};
 pub use memory::{Entry, Memory, Origin, Query, Salience, Vector};
 pub use papers::{Paper, PaperLabel};
 pub use reminders::Reminder;

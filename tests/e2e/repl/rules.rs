@@ -56,6 +56,46 @@ fn the_write_allowlist_goes_by_where_a_path_leads() {
 }
 
 #[test]
+fn no_turn_starts_with_a_write_allowlist_that_would_not_hold() {
+    let desk = Desk::new();
+    fs::create_dir(desk.0.project.join(".claude")).unwrap();
+    desk.0.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    let said = desk.chat("", &["hi", "/path-allow-write src/**", "again"], 1);
+    assert_has(&said, &["**claude** here", "allowlist would not hold", "`disableAllHooks`"]);
+    assert_lacks(&desk.given("prompt"), &["again"]);
+}
+
+#[test]
+fn a_denial_binds_the_commands_that_use_the_tool() {
+    let lines = [
+        "hi",
+        "/bookmark",
+        "/deny remember",
+        "/eject last",
+        "/deny inbox_send",
+        "/delegate-send wren recall Sum it up",
+    ];
+    assert_has(&Desk::new().chat("", &lines, 1), &["denies `remember`", "denies `inbox_send`"]);
+}
+
+#[test]
+fn neither_sb_nor_a_team_gives_its_cli_the_secret() {
+    let desk = Desk::new();
+    desk.0.ok(&["sb"]);
+    assert_lacks(&desk.given("environment"), &["a made-up secret"]);
+
+    let mut team = crate::guests::project();
+    team.environment.insert("INK_DELEGATION_SECRET".into(), "a made-up secret".into());
+    let ready = r"printf '\033]7501;state=idle\033\\'";
+    team.write(
+        "claude",
+        format!("#!/bin/sh\n{ready}\necho secret=$INK_DELEGATION_SECRET.\nread _"),
+    );
+    team.up("[[agent]]\nname = 'a'\nbackend = 'claude'\n");
+    assert_has(&team.wait_for_output("a", "."), &["secret=."]);
+}
+
+#[test]
 fn a_skill_is_in_the_briefing_while_it_is_active_and_allowed() {
     let desk = Desk::new();
     for (base, dir) in
@@ -96,7 +136,7 @@ fn a_delegated_task_has_its_scopes_and_nothing_else() {
         &[],
         0,
     );
-    assert_has(&said, &["a delegated task is waiting"]);
+    assert_has(&said, &["Delegated tasks are left out"]);
     assert_has(&said, &["`recall` is outside this task's delegation", "secret=."]);
     assert_has(&desk.given("args"), &["--tools=\n"]);
     assert_lacks(&desk.given("args"), &["--dangerously"]);

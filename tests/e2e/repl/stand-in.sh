@@ -4,6 +4,7 @@
 name=${0##*/}
 printf '%s\n' "$name" "$@" > "$HOME/args"
 cat > "$HOME/prompt"
+env > "$HOME/environment"
 cat "$NBS_LAUNCH/briefing.md" > "$HOME/briefing" 2> /dev/null
 
 # Calls one of our tools, as a model would.

@@ -30,7 +30,7 @@ fn a_blocked_call_is_asked_about_inline() {
         terminal.wait_for(result);
     }
     terminal.press("/quit\r");
-    terminal.wait_for("To carry on: sb chat -a lumen --session-id");
+    terminal.wait_for("To carry on: cd ");
     assert!(terminal.wait_for_exit().success());
 
     let memories = desk.0.ok(&["sb", "memory", "recall"]);
@@ -103,4 +103,55 @@ fn with_a_login_the_letters_and_memories_are_the_servers() {
     assert_lacks(&host.ok(&["sb", "agent", "inbox", "lumen", "--status", "unread"]), &["yes-1"]);
     terminal.press("/quit\r");
     assert!(terminal.wait_for_exit().success());
+}
+
+#[test]
+fn the_first_message_can_be_asked_about_and_y_allows_it() {
+    let desk = Desk::new();
+    let args = ["sb", "chat", "--message", r#"/pcp remember {"content": "yes-1"}"#];
+    let mut terminal = Terminal::open(&desk.0, NBS, &args);
+    terminal.wait_for("Allow remember?");
+    terminal.press("y\r");
+    terminal.wait_for("Enter send");
+    assert_has(&desk.0.ok(&["sb", "memory", "recall"]), &["yes-1"]);
+}
+
+#[test]
+fn a_denial_beats_a_question_that_is_open() {
+    let desk = Desk::new();
+    let mut terminal = open(&desk, &[]);
+    terminal.press("/pcp remember {\"content\": \"no-1\"}\r");
+    terminal.wait_for("Allow remember?");
+    desk.chat("", &["/deny remember"], 0);
+    terminal.press("a\r");
+    terminal.wait_for("denies `remember`");
+    terminal.press("/pcp forget\r/pcp forget\rd\r");
+    terminal.wait_for("denies `forget`");
+    assert_has(&desk.chat("", &["/policy"], 0), &["Denied        forget, remember"]);
+    assert_lacks(&desk.0.ok(&["sb", "memory", "recall"]), &["no-1"]);
+}
+
+#[test]
+fn activity_that_is_off_is_only_listed() {
+    let desk = Desk::new();
+    let mut terminal = open(&desk, &[]);
+    terminal.press("/events off\r");
+    terminal.wait_for("Activity is off");
+    desk.0.ok(&["sb", "agent", "send", "wren", "good morning"]);
+    terminal.press("/events\r/events on\r");
+    let screen = terminal.wait_for("Activity is on");
+    assert_eq!(screen.matches("wren has new mail").count(), 1, "{screen}");
+    desk.0.ok(&["sb", "agent", "send", "wren", "good evening"]);
+    terminal.wait_for("wren has new mail: 2 unread");
+}
+
+#[test]
+fn the_picker_attaches_to_the_session_that_is_chosen() {
+    let desk = Desk::new();
+    desk.chat("--thread-key pr:1", &["the older"], 0);
+    desk.chat("--thread-key pr:2", &["the newer"], 0);
+    let mut terminal = Terminal::open(&desk.0, NBS, &["sb", "chat", "--attach"]);
+    terminal.wait_for("Which? [1]");
+    terminal.press("3\r2\r");
+    terminal.wait_for("the older");
 }

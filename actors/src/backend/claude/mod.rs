@@ -54,7 +54,8 @@ impl Backend for Claude {
     }
 
     fn plan(&self, occasion: &Occasion) -> anyhow::Result<Plan> {
-        let (spec, agent, state) = (&self.0, occasion.agent, State::of(occasion)?);
+        let (spec, agent, state) =
+            (&self.0, occasion.agent, State::of(|name| occasion.variable(name))?);
         state.require_hooks(&agent.process.cwd)?;
         if spec.trust_project {
             state.trust(&agent.process.cwd)?;

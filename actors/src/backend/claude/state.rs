@@ -9,8 +9,6 @@ use anyhow::{Context, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backend::Occasion;
-
 const MANAGED_SETTINGS: &str = "/etc/claude-code/managed-settings.json";
 /// Claude Code breaks a lock of this age, and so do we.
 const STALE_LOCK: Duration = Duration::from_secs(10);
@@ -32,11 +30,11 @@ struct TranscriptLine {
 }
 
 impl State {
-    pub fn of(occasion: &Occasion) -> anyhow::Result<Self> {
-        if let Some(dir) = occasion.variable("CLAUDE_CONFIG_DIR") {
+    pub fn of<'a>(variable: impl Fn(&str) -> Option<&'a Path>) -> anyhow::Result<Self> {
+        if let Some(dir) = variable("CLAUDE_CONFIG_DIR") {
             return Ok(Self { dir: dir.into(), file: dir.join(".claude.json") });
         }
-        let home = occasion.variable("HOME").context("HOME is not set")?;
+        let home = variable("HOME").context("HOME is not set")?;
         Ok(Self { dir: home.join(".claude"), file: home.join(".claude.json") })
     }
 
@@ -52,7 +50,7 @@ impl State {
             .any(|file| BufReader::new(file).split(b'\n').map_while(Result::ok).any(is_prompt))
     }
 
-    /// Without our hooks no pause or budget would hold it, and we may not switch the user's on.
+    /// Without our hooks no pause, budget or allowlist would hold it, and we may not switch the user's on.
     pub fn require_hooks(&self, cwd: &Path) -> anyhow::Result<()> {
         let strongest_first = [
             MANAGED_SETTINGS.into(),
@@ -65,7 +63,7 @@ impl State {
                 serde_json::from_slice(&fs::read(&path).unwrap_or_default()).unwrap_or_default();
             match settings["disableAllHooks"].as_bool() {
                 Some(true) => bail!(
-                    "{} sets `disableAllHooks`, and a team needs hooks; remove that key",
+                    "{} sets `disableAllHooks`, and our hooks are needed; remove that key",
                     path.display()
                 ),
                 Some(false) => break,

@@ -1,9 +1,11 @@
 //! Claude Code under `sb chat`.
 
+use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::UNSET;
 use super::solo::{our_flags, settings_with};
+use super::state::State;
 use crate::backend::solo::Invocation;
 use crate::backend::stream::{OwnTools, Step, Turn, count, text_of};
 use crate::status::Tokens;
@@ -18,6 +20,10 @@ const STREAMING: [&str; 5] = [
 const NO_TOOLS: [&str; 2] = ["--tools=", "--strict-mcp-config"];
 
 pub fn plan(Turn { launch, tools, guard }: &Turn) -> anyhow::Result<Invocation> {
+    if guard.is_some() {
+        let state = State::of(|name| launch.variable(name))?;
+        state.require_hooks(launch.cwd).context("the write allowlist would not hold")?;
+    }
     let guard =
         guard.map(|it| ("PreToolUse", json!([{"hooks": [{"type": "command", "command": it}]}])));
     let settings = settings_with(guard.into_iter().collect());

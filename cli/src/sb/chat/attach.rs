@@ -1,7 +1,7 @@
 //! Finding an earlier session, and getting its transcript for ourselves.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
@@ -59,6 +59,17 @@ pub fn picked(census: &Census, agent: &AgentId, query: &str) -> Result<Sighting,
     };
     let index = consent::ask(&format!("{table}\nWhich? [1]"), index);
     Ok(found.remove(index.ok().context("no session was chosen")?).0)
+}
+
+/// Its conversation and its grants are about one directory, unless that has gone.
+pub fn ensure_in_place(seen: &Sighting, cwd: &Path) -> Result<(), Failure> {
+    let (id, directory) = (seen.short_id(), &seen.session.directory);
+    if Path::new(directory).canonicalize().is_ok_and(|it| it != cwd) {
+        let hint = super::attach_hint(&seen.session.agent, &seen.session.id, directory);
+        let error = anyhow!("session {id} works in {directory}\nhelp: {hint}");
+        return Err(Failure::new(INVALID, error));
+    }
+    Ok(())
 }
 
 /// A session that is open elsewhere moves here, if a person asks and it is between turns.

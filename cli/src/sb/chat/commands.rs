@@ -56,7 +56,8 @@ pub fn sessions(repl: &mut Repl, operands: &[&str]) -> Result<String> {
 
 pub fn inbox(repl: &mut Repl, _: &[&str]) -> Result<String> {
     repl.refresh()?;
-    let lines: Vec<String> = repl.unread()?.iter().map(summary).collect();
+    let lines: Vec<String> =
+        repl.unread()?.iter().map(|it| summary(it, &repl.found.agent)).collect();
     Ok(if lines.is_empty() { "No unread letters.".into() } else { lines.join("\n") })
 }
 
@@ -144,8 +145,9 @@ pub fn eject(repl: &mut Repl, operands: &[&str]) -> Result<String> {
         "agentId": repl.found.agent,
         "source": "session",
     });
-    let receipt = repl.tools.call("remember", &checkpoint).context("nothing was ejected")?;
-    repl.record(Event::Eject { from: index + 1, label: label.into() })?;
+    let receipt =
+        repl.call_unless_denied("remember", &checkpoint).context("nothing was ejected")?;
+    repl.record(Event::Eject { label: label.into() })?;
     let freed = context.tokens().saturating_sub(Context::of(repl.transcript.entries()).tokens());
     Ok(format!("That frees about {freed} tokens. {receipt}"))
 }

@@ -57,12 +57,30 @@ pub fn bookmarks(entries: &[Entry]) -> impl Iterator<Item = (&str, usize)> {
     })
 }
 
+/// By the label, since a damaged line shifts every index after it.
 fn start_of(entries: &[Entry]) -> usize {
-    let start = |entry: &Entry| match entry.event {
-        Event::Eject { from, .. } => Some(from),
-        _ => None,
+    let start = |(index, entry): (usize, &Entry)| {
+        let Event::Eject { label: wanted } = &entry.event else { return None };
+        let is_mark =
+            |it: &Entry| matches!(&it.event, Event::Bookmark { label } if label == wanted);
+        Some(entries[..index].iter().rposition(is_mark)? + 1)
     };
-    entries.iter().rev().find_map(start).unwrap_or(0)
+    entries.iter().enumerate().rev().find_map(start).unwrap_or(0)
+}
+
+/// The tokens that are left of the budget once a turn has these.
+pub fn room_after(opening: &[Event], briefing: &str, budget: usize) -> anyhow::Result<usize> {
+    let needed = [briefing, OPENING, GAP, &text_of(opening)].map(tokens_in).iter().sum();
+    budget.checked_sub(needed).with_context(|| {
+        format!(
+            "this turn needs {needed} tokens with its briefing, and the budget is {budget}\n\
+             help: shorten the message, clear some skills, or raise --max-context-tokens"
+        )
+    })
+}
+
+fn text_of(events: &[Event]) -> String {
+    events.iter().filter_map(|it| Some(Part::of(0, it)?.text)).collect()
 }
 
 impl Context {
@@ -96,14 +114,7 @@ impl Context {
         briefing: &str,
         budget: usize,
     ) -> anyhow::Result<Prompt> {
-        let new: String = opening.iter().filter_map(|it| Some(Part::of(0, it)?.text)).collect();
-        let needed = [briefing, OPENING, GAP, &new].map(tokens_in).iter().sum();
-        let mut room = budget.checked_sub(needed).with_context(|| {
-            format!(
-                "this turn needs {needed} tokens with its briefing, and the budget is {budget}\n\
-                 help: shorten the message, clear some skills, or raise --max-context-tokens"
-            )
-        })?;
+        let (new, mut room) = (text_of(opening), room_after(opening, briefing, budget)?);
         let fits = |part: &&Part| room.checked_sub(part.tokens()).map(|left| room = left).is_some();
         let left_out = self.parts.len() - self.parts.iter().rev().take_while(fits).count();
         let gap = if self.has_gap || left_out > 0 { GAP } else { "" };

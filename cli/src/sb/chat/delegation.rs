@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use jiff::Timestamp;
+use jsonwebtoken::dangerous::insecure_decode;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use nbs_actors::identity::{DELEGATION_FIELD, DELEGATION_SECRET};
 use nbs_store::identity::{AgentId, Letter};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::guest::variable;
 
-pub const SECRET: &str = "INK_DELEGATION_SECRET";
-/// Where a letter's metadata has it.
-pub const FIELD: &str = "delegationToken";
 /// The scope for the CLI's own tools. Any other is the name of one of ours.
 pub const OWN_TOOLS: &str = "backend";
 pub const USUAL_MINUTES: u32 = 15;
@@ -110,12 +110,11 @@ impl Claims {
 }
 
 impl Mandate {
-    /// Takes the token out of the letter, so that no model and no transcript has it.
-    pub fn take_from(letter: &mut Letter, reader: &AgentId) -> Option<Self> {
-        let token = letter.metadata.as_mut()?.as_object_mut()?.shift_remove(FIELD)?;
-        letter.metadata.take_if(|rest| rest.as_object().is_some_and(|it| it.is_empty()));
+    /// `None` for ordinary mail.
+    pub fn of(letter: &Letter, reader: &AgentId) -> Option<Self> {
+        let token = token_of(letter).filter(|_| is_task(letter, reader))?;
         let check = || {
-            let claims = Claims::verify(token.as_str().unwrap_or_default())?;
+            let claims = Claims::verify(token)?;
             ensure!(claims.iss == letter.sender, "{} issued it, and not its sender", claims.iss);
             ensure!(claims.sub == *reader, "it is for {}", claims.sub);
             ensure!(
@@ -143,11 +142,21 @@ impl Mandate {
     }
 }
 
-pub fn has_token(letter: &Letter) -> bool {
-    letter.metadata.as_ref().is_some_and(|metadata| metadata.get(FIELD).is_some())
+/// To the rest of its thread, whom it does not wake, a task is ordinary mail. That needs no
+/// signature, as the sender could as well have left the token out.
+pub fn is_task(letter: &Letter, reader: &AgentId) -> bool {
+    let names_reader =
+        |token| insecure_decode::<Value>(token).is_ok_and(|it| it.claims["sub"] == reader.as_str());
+    token_of(letter).is_some_and(|token| letter.wakes || names_reader(token))
+}
+
+fn token_of(letter: &Letter) -> Option<&str> {
+    Some(letter.metadata.as_ref()?.get(DELEGATION_FIELD)?.as_str().unwrap_or_default())
 }
 
 fn secret() -> anyhow::Result<Vec<u8>> {
     let help = "help: set it to the same long random text for the sender and the recipient";
-    Ok(variable(SECRET)?.with_context(|| format!("{SECRET} is not set\n{help}"))?.into())
+    Ok(variable(DELEGATION_SECRET)?
+        .with_context(|| format!("{DELEGATION_SECRET} is not set\n{help}"))?
+        .into())
 }

@@ -23,7 +23,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Names the directory of the socket.
+/// Names the directory of the socket. It is empty for the calls that the REPL itself makes.
 pub const GATE: &str = "NBS_CHAT_GATE";
 const SOCKET: &str = "gate.sock";
 const MAX_REQUEST: u64 = 8 << 20;
@@ -125,6 +125,10 @@ pub fn guard_edits(backend: &str) -> ExitCode {
     let Err(why) = leave else { return ExitCode::SUCCESS };
     let _ = writeln!(io::stderr(), "{why}");
     BLOCK.into()
+}
+
+pub fn is_in_chat() -> bool {
+    env::var_os(GATE).is_some()
 }
 
 /// Outside a turn there is nobody to ask. Within one, no answer is a refusal.

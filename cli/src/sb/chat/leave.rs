@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{anyhow, bail};
 use serde_json::Value;
 
-use super::delegation::has_token;
 use super::gate::{Asker, Request};
 use super::policy::Ruling;
 use super::repl::{Repl, Shown};
@@ -44,11 +43,6 @@ impl Repl {
         while let Some((request, asker)) = self.turn.as_ref().and_then(|it| it.gate.next_request())
         {
             match request {
-                // This turn would then act on the task, with more than its scopes.
-                Request::Call { tool, .. } if tool == "inbox_read" && self.has_task_waiting() => {
-                    let why = "a delegated task is waiting, and comes when this turn has ended";
-                    self.tell_model(asker, Err(anyhow!(why)));
-                }
                 Request::Call { tool, input } => {
                     self.consider(Question { tool, input, caller: Caller::Model(asker) })
                 }
@@ -58,22 +52,41 @@ impl Repl {
     }
 
     pub fn consider(&mut self, question: Question) {
+        let Some(question) = self.put_to_policy(question) else { return };
+        let who = match question.caller {
+            Caller::Model(_) => self.found.agent.as_str(),
+            Caller::Person => "/pcp",
+        };
+        let news = format!("{who} asks to call {} with {:#}", question.tool, question.input);
+        self.show(Shown::News(news));
+        self.questions.get_or_insert_default().push_back(question);
+    }
+
+    pub fn answer(&mut self, reply: Reply) {
+        let Some(question) = self.questions.as_mut().and_then(|it| it.pop_front()) else { return };
+        let leave = self.take_reply(&question.tool, reply);
+        self.conclude(question, leave);
+        // The answer may settle those behind it too.
+        let waiting = self.questions.as_mut().map(std::mem::take).into_iter().flatten();
+        self.questions = Some(waiting.filter_map(|it| self.put_to_policy(it)).collect());
+    }
+
+    /// For a command that is the person's own leave for its call.
+    pub fn call_unless_denied(&self, tool: &str, input: &Value) -> anyhow::Result<String> {
+        self.policy.load()?.tolerate(tool)?;
+        self.tools.call(tool, input)
+    }
+
+    /// Gives it back if the person must be asked.
+    fn put_to_policy(&mut self, question: Question) -> Option<Question> {
         let tool = &question.tool;
         let turn = self.turn.as_ref().filter(|_| matches!(question.caller, Caller::Model(_)));
         let mandate = turn.and_then(|turn| turn.mandate.as_ref());
         let ruling =
             self.policy.load().map(|it| it.rule(tool, &self.settings, &mut self.grants, mandate));
-        let leave = match (ruling, &mut self.questions) {
+        let leave = match (ruling, &self.questions) {
             (Ok(Ruling::Allow), _) => Ok(()),
-            (Ok(Ruling::Ask), Some(questions)) => {
-                let who = match question.caller {
-                    Caller::Model(_) => self.found.agent.as_str(),
-                    Caller::Person => "/pcp",
-                };
-                let news = format!("{who} asks to call {tool} with {:#}", question.input);
-                questions.push_back(question);
-                return self.show(Shown::News(news));
-            }
+            (Ok(Ruling::Ask), Some(_)) => return Some(question),
             (Ok(Ruling::Ask), None) => Err(anyhow!(
                 "`{tool}` needs a grant, and there is no terminal to ask on\n\
                  help: /grant {tool}, /grant-session {tool} or /allow {tool}"
@@ -82,12 +95,7 @@ impl Repl {
             (Err(error), _) => Err(error),
         };
         self.conclude(question, leave);
-    }
-
-    pub fn answer(&mut self, reply: Reply) {
-        let Some(question) = self.questions.as_mut().and_then(|it| it.pop_front()) else { return };
-        let leave = self.take_reply(&question.tool, reply);
-        self.conclude(question, leave);
+        None
     }
 
     /// Those of a turn that is over.
@@ -98,6 +106,8 @@ impl Repl {
     }
 
     fn take_reply(&mut self, tool: &str, reply: Reply) -> anyhow::Result<()> {
+        // Another session may have denied it since the question was put.
+        self.policy.load()?.tolerate(tool)?;
         match reply {
             Reply::Once => return Ok(()),
             Reply::Session => {
@@ -133,10 +143,6 @@ impl Repl {
             self.show(Shown::News(why.clone()));
             why.split("\nhelp: ").next().unwrap_or_default().into()
         }));
-    }
-
-    fn has_task_waiting(&self) -> bool {
-        self.waiting_mail().is_ok_and(|letters| letters.iter().any(has_token))
     }
 
     fn may_edit(&self, files: &[PathBuf]) -> anyhow::Result<()> {

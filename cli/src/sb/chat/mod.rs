@@ -7,13 +7,14 @@
 mod attach;
 mod commands;
 mod context;
-mod delegation;
+pub mod delegation;
 pub mod gate;
 mod leave;
 mod news;
 mod page;
 mod plain;
 mod policy;
+mod post;
 mod repl;
 mod rules;
 mod run;
@@ -26,6 +27,7 @@ pub mod transcript;
 mod turn;
 mod wording;
 
+use std::collections::VecDeque;
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -33,19 +35,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, value_parser};
 use nbs_actors::studio::resolve;
-use nbs_store::identity::AgentId;
+use nbs_store::identity::{AgentId, check_thread_key};
 
-use super::presence::{Census, Sighting, coded};
+use super::presence::{Census, Sighting, coded, line_in};
 use crate::chat::send::text_of;
 use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 use crate::tui::Console;
 use policy::PolicyFile;
-use repl::Repl;
+use repl::{MAX_MESSAGE, Repl, too_long};
 use settings::{Mode, Settings};
 use transcript::Transcript;
 
@@ -66,7 +68,7 @@ pub struct Command {
     #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
     /// Bind the session to a thread, such as pr:123
-    #[arg(long, value_name = "KEY", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "KEY")]
     thread_key: Option<String>,
     /// Choose one of the agent's sessions, by its id, thread, backend or note, and carry it on
     #[arg(long, value_name = "QUERY", num_args = 0..=1, default_missing_value = "", group = "session")]
@@ -110,18 +112,17 @@ impl Run for Command {
             return plain::tail(&attach::transcript_named(&census, target).map_err(coded)?);
         }
         let message = self.message.take().map(|it| text_of(&it)).transpose()?;
-        let message =
-            message.map(String::from_utf8).transpose().context("the message is not UTF-8")?;
-        if message.as_ref().is_some_and(|it| it.trim().is_empty()) {
-            return Err(Failure::new(
-                INVALID,
-                anyhow!("the message is empty\nhelp: give it some text"),
-            ));
-        }
+        let message = message.map(checked).transpose().map_err(|it| Failure::new(INVALID, it))?;
+        self.thread_key
+            .as_deref()
+            .map(check_thread_key)
+            .transpose()
+            .map_err(|it| coded(it.into()))?;
         let is_interactive = !self.non_interactive;
         let has_terminal =
             is_interactive && io::stdin().is_terminal() && io::stdout().is_terminal();
         let mut repl = self.begin(census, has_terminal).map_err(coded)?;
+        repl.questions = has_terminal.then(VecDeque::new);
         message.into_iter().for_each(|line| repl.attempt(|repl| repl.enter(&line)));
         let outcome = match has_terminal {
             true => on_terminal(&mut repl),
@@ -147,6 +148,7 @@ impl Command {
             (.., Some(query)) => Some(attach::latest(&census, &own()?, query)?),
             _ => None,
         };
+        earlier.iter().try_for_each(|seen| attach::ensure_in_place(seen, &cwd))?;
         let owner = earlier.as_ref().map(|seen| seen.session.agent.as_str());
         let found = resolve(self.agent.as_deref().or(owner))?;
         let (id, transcript) = match &earlier {
@@ -174,15 +176,23 @@ impl Command {
     }
 }
 
+fn checked(message: Vec<u8>) -> anyhow::Result<String> {
+    ensure!(message.len() <= MAX_MESSAGE, too_long());
+    let message = String::from_utf8(message).context("the message is not UTF-8")?;
+    ensure!(!message.trim().is_empty(), "the message is empty\nhelp: give it some text");
+    Ok(message)
+}
+
 fn on_terminal(repl: &mut Repl) -> Outcome {
+    let hint = attach_hint(&repl.found.agent, &repl.id, &env::current_dir()?.to_string_lossy());
     screen::converse(repl, Console::take("give --non-interactive and --message")?)?;
     // The terminal may be gone.
-    let _ = writeln!(io::stdout(), "To carry on: {}", attach_hint(&repl.found.agent, &repl.id));
+    let _ = writeln!(io::stdout(), "To carry on: {hint}");
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn attach_hint(agent: &AgentId, session: &str) -> String {
-    super::presence::shell_line(["sb", "chat", "-a", agent.as_str(), "--session-id", session])
+pub fn attach_hint(agent: &AgentId, session: &str, directory: &str) -> String {
+    line_in(directory, &["sb", "chat", "-a", agent.as_str(), "--session-id", session])
 }
 
 fn not_its_own(seen: &Sighting) -> Failure {

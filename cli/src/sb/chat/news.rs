@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::ZonedDateTime;
-use nbs_store::identity::{Letter, Status};
+use nbs_store::identity::{AgentId, Letter, Status};
 
-use super::delegation::has_token;
+use super::delegation::is_task;
 use super::repl::{Repl, Shown};
 use super::transcript;
 use crate::hook::solo::unclaimed;
@@ -26,6 +26,8 @@ pub struct Lookout {
     last: Option<Arc<Mission>>,
     /// The letters that have been shown.
     announced: HashSet<i64>,
+    /// What has been said of why a letter waits.
+    excuses: HashSet<String>,
     /// The latest activity, each with its time.
     pub recent: Vec<String>,
     pub shows_events: bool,
@@ -42,6 +44,7 @@ impl Lookout {
             surveys: None,
             last: None,
             announced: HashSet::new(),
+            excuses: HashSet::new(),
             recent: Vec::new(),
             shows_events: true,
             shows_sessions: false,
@@ -94,6 +97,14 @@ impl Repl {
         Ok(letters)
     }
 
+    /// It is said once, though each survey comes upon the letter again.
+    pub fn excuse(&mut self, letter: &Letter, why: &str) {
+        let news = format!("Letter #{} waits: {why}.", letter.id);
+        if self.lookout.excuses.insert(news.clone()) {
+            self.show(Shown::News(news));
+        }
+    }
+
     pub fn unread(&self) -> anyhow::Result<Vec<Letter>> {
         let mut letters =
             self.census.store.inbox(&self.found.agent, Some(Status::Unread), u32::MAX)?;
@@ -142,7 +153,7 @@ impl Repl {
         let known =
             std::mem::replace(&mut self.lookout.announced, unread.iter().map(|it| it.id).collect());
         for letter in unread.iter().filter(|letter| !known.contains(&letter.id)) {
-            self.show(Shown::News(format!("Letter {}", summary(letter))));
+            self.show(Shown::News(format!("Letter {}", summary(letter, &self.found.agent))));
         }
         self.lookout.has_mail = !unread.is_empty();
         Ok(())
@@ -176,8 +187,8 @@ impl Repl {
     }
 }
 
-pub fn summary(letter: &Letter) -> String {
-    let mark = if has_token(letter) { "  delegated" } else { "" };
+pub fn summary(letter: &Letter, reader: &AgentId) -> String {
+    let mark = if is_task(letter, reader) { "  delegated" } else { "" };
     let gist = rows::gist(letter.subject.as_ref().unwrap_or(&letter.content));
     format!("{}{mark}: {gist}", rows::heading(letter))
 }

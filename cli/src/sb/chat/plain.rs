@@ -5,10 +5,13 @@ use std::io::{self, BufRead, Read, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use nbs_runtime::linux::DirWatch;
-use nbs_runtime::signals::{Signals, wait_for_any, wait_while_heard};
+use nbs_runtime::signals::{Signals, wait_for_any, wait_readable, wait_while_heard};
 use nbs_store::text::printable;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
@@ -16,9 +19,19 @@ use super::repl::{MAX_MESSAGE, Repl, Shown, too_long};
 use super::transcript::{self, Event};
 use super::wording::{self, Wording};
 use crate::chat_terminal::entry::Note;
-use crate::failure::{Failure, INVALID, Outcome};
+use crate::failure::{Failure, INTERRUPTED, INVALID, Outcome};
+use crate::tui::mailbox::{Mailbox, mailbox};
 
-const INTERRUPTED: u8 = 130;
+/// For what is left to print after a signal.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+/// It has a thread, so that a reader who stalls holds up no signal, permission or expiry.
+struct Printer {
+    batches: mpsc::Sender<Vec<Shown>>,
+    receipts: Mailbox<io::Result<bool>>,
+    unprinted: usize,
+    has_failed: bool,
+}
 
 /// Standard input, a line at a time, read only when there is something to read.
 struct Lines {
@@ -32,30 +45,34 @@ struct Lines {
 pub fn converse(repl: &mut Repl, reads_input: bool) -> Outcome {
     let stops = Signals::new(&[SIGINT, SIGQUIT, SIGHUP, SIGTERM])?;
     let input = reads_input.then(|| io::stdin().as_fd().try_clone_to_owned()).transpose()?;
-    let (mut lines, mut has_failed) =
-        (Lines { input: input.map(File::from), unread: Vec::new() }, false);
+    let mut lines = Lines { input: input.map(File::from), unread: Vec::new() };
+    let mut printer = Printer::start()?;
     loop {
         repl.advance();
-        has_failed |= print(repl)?;
-        if repl.is_at_rest()
-            && let Some(line) = lines.next()
-        {
+        let is_printed = printer.keep_up(repl)?;
+        let is_ready = is_printed && repl.is_at_rest();
+        if is_ready && let Some(line) = lines.next() {
             repl.attempt(|repl| {
                 repl.enter(&String::from_utf8(line).context("a line is not UTF-8")?)
             });
             continue;
         }
-        if repl.is_leaving || (repl.is_at_rest() && lines.input.is_none()) {
-            return Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+        if (is_printed && repl.is_leaving) || (is_ready && lines.input.is_none()) {
+            return Ok(if printer.has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
         }
-        let input = lines.input.as_ref().filter(|_| repl.is_at_rest()).map(AsFd::as_fd);
-        let sources = [stops.as_fd()].into_iter().chain(input).chain(repl.sources());
-        match wait_for_any(&Vec::from_iter(sources), repl.deadline())?[..] {
+        let input = lines.input.as_ref().filter(|_| is_ready).map(AsFd::as_fd);
+        let ours = [stops.as_fd(), printer.receipts.as_fd()].into_iter().chain(input);
+        match wait_for_any(&Vec::from_iter(ours.chain(repl.sources())), repl.deadline())?[..] {
             [true, ..] => {
                 repl.attempt(Repl::interrupt);
-                return Ok(print(repl).map(|_| INTERRUPTED.into())?);
+                let deadline = Some(Instant::now() + LAST_WORDS);
+                while let Ok(false) = printer.keep_up(repl)
+                    && let [true] = wait_readable([Some(printer.receipts.as_fd())], deadline)?
+                {
+                }
+                return Ok(INTERRUPTED.into());
             }
-            [_, true, ..] if input.is_some() => lines.fill()?,
+            [_, _, true, ..] if input.is_some() => lines.fill()?,
             _ => {}
         }
     }
@@ -91,10 +108,10 @@ pub fn tail(path: &Path) -> Outcome {
 }
 
 /// Says whether any of it was trouble.
-fn print(repl: &mut Repl) -> io::Result<bool> {
+fn print(batch: Vec<Shown>) -> io::Result<bool> {
     let (mut out, mut has_failed) = (io::stdout().lock(), false);
     let aside = |text: &str| writeln!(io::stderr(), "{}", printable(text.trim_end().as_bytes()));
-    for shown in repl.take_shown() {
+    for shown in batch {
         match shown {
             Shown::Piece(text) => write!(out, "{}", printable(text.as_bytes()))?,
             Shown::Answer(Note::Said(text)) => writeln!(out, "{}", printable(text.as_bytes()))?,
@@ -113,6 +130,27 @@ fn print(repl: &mut Repl) -> io::Result<bool> {
         out.flush()?;
     }
     Ok(has_failed)
+}
+
+impl Printer {
+    fn start() -> io::Result<Self> {
+        let ((batches, queue), (sender, receipts)) = (mpsc::channel(), mailbox()?);
+        thread::spawn(move || queue.into_iter().for_each(|batch| sender.send(print(batch))));
+        Ok(Self { batches, receipts, unprinted: 0, has_failed: false })
+    }
+
+    /// Takes what there is to show, and says whether all has been printed. It does not wait.
+    fn keep_up(&mut self, repl: &mut Repl) -> io::Result<bool> {
+        let batch = repl.take_shown();
+        if !batch.is_empty() && self.batches.send(batch).is_ok() {
+            self.unprinted += 1;
+        }
+        for receipt in self.receipts.take() {
+            self.unprinted -= 1;
+            self.has_failed |= receipt?;
+        }
+        Ok(self.unprinted == 0)
+    }
 }
 
 impl Lines {

@@ -70,8 +70,8 @@ impl Policy {
         grants: &mut Grants,
         mandate: Option<&Mandate>,
     ) -> Ruling {
-        if self.deny_tools.contains(tool) {
-            return Ruling::Refuse(format!("the tool policy denies `{tool}`\nhelp: /allow {tool}"));
+        if let Err(denial) = self.tolerate(tool) {
+            return Ruling::Refuse(denial.to_string());
         }
         if let Some(mandate) = mandate {
             return match mandate.covers(tool, Timestamp::now()) {
@@ -85,6 +85,16 @@ impl Policy {
             || settings.granted.contains(tool)
             || grants.spend(tool);
         if is_allowed { Ruling::Allow } else { Ruling::Ask }
+    }
+
+    /// Fails if it is denied.
+    pub fn tolerate(&self, tool: &str) -> anyhow::Result<()> {
+        let is_denied = self.deny_tools.contains(tool);
+        anyhow::ensure!(
+            !is_denied,
+            "the tool policy denies `{tool}`\nhelp: /allow {tool} undoes that"
+        );
+        Ok(())
     }
 
     pub fn allow(&mut self, tool: &str) {

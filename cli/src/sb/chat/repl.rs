@@ -193,17 +193,12 @@ impl Repl {
         self.transcript.append(Event::Settings(self.settings.clone()).into())
     }
 
-    /// Tells the store that this process has the session, and on which backend.
+    /// Tells the store that this process has the session, on which backend, and that it is idle.
     pub fn register(&self) -> anyhow::Result<()> {
-        Ok(self.census.store.begin_session(&NewSession {
-            id: &self.id,
-            agent: &self.found.agent,
-            backend: self.settings.backend.name(),
-            directory: &env::current_dir()?.to_string_lossy(),
-            studio: self.found.studio_id.as_deref(),
-            host: &launch::host(std::process::id())?,
-            conversation: None,
-        })?)
+        let (directory, host) = (env::current_dir()?, launch::host(std::process::id())?);
+        let (directory, backend) = (directory.to_string_lossy(), self.settings.backend.name());
+        let session = launch::new_session(&self.found, &self.id, &directory, &host);
+        Ok(self.census.store.begin_session(&NewSession { backend, ..session })?)
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
+use nbs_actors::identity::DELEGATION_FIELD;
 use serde_json::{Map, Value, json};
 
 use super::commands::{LAST, facts, listed};
-use super::delegation::{Claims, FIELD, OWN_TOOLS, USUAL_MINUTES};
+use super::delegation::{Claims, OWN_TOOLS, USUAL_MINUTES};
 use super::leave::{Caller, Question};
 use super::policy::{HARMLESS, Patterns, Policy, Trust, anchored, matcher};
 use super::repl::Repl;
@@ -153,9 +154,9 @@ pub fn delegate(repl: &mut Repl, operands: &[&str]) -> Result<String> {
         "content": operands[2],
         "messageType": "task_request",
         "threadKey": claims.thread_key,
-        "metadata": {FIELD: token},
+        "metadata": {DELEGATION_FIELD: token},
     });
-    Ok(format!("{} {}.", repl.tools.call("inbox_send", &task)?, claims.describe()))
+    Ok(format!("{} {}.", repl.call_unless_denied("inbox_send", &task)?, claims.describe()))
 }
 
 /// For an agent and its scopes, which are the first two operands.
@@ -177,8 +178,7 @@ fn last_token(repl: &Repl) -> Result<&(String, Claims)> {
 }
 
 fn grantable<'a>(repl: &Repl, tool: &'a str) -> Result<&'a str> {
-    let is_denied = repl.policy.load()?.deny_tools.contains(repl.tools.known(tool)?);
-    ensure!(!is_denied, "`{tool}` is always denied\nhelp: /allow {tool} undoes that");
+    repl.policy.load()?.tolerate(repl.tools.known(tool)?)?;
     Ok(tool)
 }
 

@@ -9,7 +9,7 @@ use std::thread;
 use nbs_actors::session::PlainText;
 use nbs_actors::spec::Cli;
 use nbs_actors::stream::{self, Step};
-use nbs_runtime::brood::Brood;
+use nbs_runtime::brood::{Brood, kept};
 use nbs_runtime::signals::wait_readable;
 
 /// In one go, so that a flood cannot keep the keyboard waiting.
@@ -33,9 +33,10 @@ struct Outlet {
 }
 
 impl Run {
-    pub fn start(cli: Cli, mut command: Command, prompt: String) -> io::Result<Self> {
+    pub fn start(cli: Cli, command: &Command, prompt: String) -> io::Result<Self> {
         let ((output, stdout), (complaints, stderr)) = (Outlet::pair()?, Outlet::pair()?);
         let (stdin, mut input) = io::pipe()?;
+        let mut command = kept(command);
         command.stdin(stdin).stdout(stdout).stderr(stderr);
         let brood = Brood::spawn(command)?;
         // If the CLI does not read it, its exit says why.

@@ -1,6 +1,5 @@
 //! A session on a terminal: the conversation, a rule with its settings, the draft and a footer.
 
-use std::collections::VecDeque;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -45,7 +44,6 @@ struct Screen<'a> {
 }
 
 pub fn converse(repl: &mut Repl, mut console: Console) -> Result<(), Failure> {
-    repl.questions = Some(VecDeque::new());
     let history = History(repl.census.home.path().join(HISTORY));
     let page = Page::new(&repl.found.agent, repl.transcript.entries());
     let editor = Editor::with_history(history.load());
@@ -102,12 +100,11 @@ impl Screen<'_> {
     fn submit(&mut self) {
         let line = self.editor.text().to_owned();
         self.page.go(Motion::Last);
-        if let Some((.., reply)) =
-            REPLIES.iter().find(|(key, word, _)| [*key, *word].contains(&line.trim()))
+        if let Some(reply) = reply_named(&line.trim().to_lowercase())
             && self.repl.question().is_some()
         {
             self.editor.set_text("");
-            return self.repl.answer(*reply);
+            return self.repl.answer(reply);
         }
         self.editor.accept();
         self.keep(&line);
@@ -194,6 +191,11 @@ impl Screen<'_> {
         line.extend(hints(&[("Ctrl-C", "stop")], width));
         line
     }
+}
+
+fn reply_named(name: &str) -> Option<Reply> {
+    let mut replies = REPLIES.into_iter().chain([("y", "yes", Reply::Once)]);
+    replies.find(|(key, word, _)| [*key, *word].contains(&name)).map(|(.., reply)| reply)
 }
 
 fn seconds(since: Instant) -> u64 {

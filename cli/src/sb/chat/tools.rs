@@ -57,7 +57,7 @@ impl Tools {
     /// Each has a server to itself, which takes a few milliseconds.
     fn request(&self, method: &str, params: Value) -> anyhow::Result<Value> {
         let mut command = Command::new(env::current_exe()?);
-        command.arg0("nbs-mcp").env_remove(GATE).envs(self.exports.iter().cloned());
+        command.arg0("nbs-mcp").env(GATE, "").envs(self.exports.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut server = command.spawn().context("cannot start `nbs mcp`")?;
         let client = json!({"name": "sb chat", "version": env!("CARGO_PKG_VERSION")});

@@ -54,9 +54,8 @@ pub enum Event {
     Bookmark {
         label: String,
     },
-    /// The context now begins at the entry with this index.
+    /// The context now begins after the last bookmark with this label.
     Eject {
-        from: usize,
         label: String,
     },
 }

@@ -11,17 +11,17 @@ use nbs_actors::solo::Launch;
 use nbs_actors::status::Tokens;
 use nbs_actors::stream::{self, OwnTools, Step};
 use nbs_runtime::holder::Environment;
-use nbs_store::identity::{Opener, Status};
+use nbs_store::identity::{Letter, Opener, Status};
 
-use super::context::{Context, excerpt, tokens_in};
-use super::delegation::{self, Mandate, has_token};
+use super::context::{Context, excerpt, room_after, tokens_in};
+use super::delegation::{self, Mandate};
 use super::gate::{GATE, Gate};
+use super::post::Post;
 use super::repl::{Repl, Shown};
 use super::run::Run;
 use super::settings::Mode;
 use super::skills::Skills;
 use super::transcript::Event;
-use crate::hook::solo::pack;
 use crate::sb::launch;
 
 /// Of a tool's input or result, for later turns.
@@ -39,14 +39,6 @@ pub struct Turn {
     reply: String,
     has_spoken: bool,
     outcome: Option<Result<Tokens, String>>,
-}
-
-/// What a turn is given.
-#[derive(Default)]
-struct Post {
-    text: String,
-    letters: Vec<i64>,
-    mandate: Option<Mandate>,
 }
 
 impl Turn {
@@ -72,14 +64,11 @@ impl Turn {
 impl Repl {
     /// With no message it is for mail, and starts only if some is due.
     pub fn start_turn(&mut self, message: Option<String>) -> anyhow::Result<()> {
-        let post = self.collect_post(message.is_some())?;
-        let opener = if message.is_some() { Opener::Person } else { Opener::Mail };
-        if opener == Opener::Mail
-            && (post.letters.is_empty() || !self.census.store.wake(&self.id)?)
-        {
+        let mail = self.waiting_mail()?;
+        if message.is_none() && !self.may_start_for(&mail)? {
             return Ok(());
         }
-        self.launch(opener, message, post).inspect_err(|_| drop(self.settle(false)))
+        self.launch(message, mail).inspect_err(|_| drop(self.settle(false)))
     }
 
     /// Who the agent is, and its active skills. It is made anew for each turn.
@@ -130,32 +119,17 @@ impl Repl {
         self.end_turn(Err("the turn was interrupted".into()))
     }
 
-    /// A delegated task has a turn to itself, so that its scopes bind it and nothing else.
-    fn collect_post(&self, is_for_person: bool) -> anyhow::Result<Post> {
-        let (mut tasks, letters): (Vec<_>, Vec<_>) =
-            self.waiting_mail()?.into_iter().partition(has_token);
-        if is_for_person || letters.iter().any(|letter| letter.wakes) {
-            let (text, letters) = pack(&letters);
-            return Ok(Post { text, letters, mandate: None });
-        }
-        let Some(task) = tasks.first_mut() else { return Ok(Post::default()) };
-        let mandate = Mandate::take_from(task, &self.found.agent);
-        let (text, letters) = pack(&tasks[..1]);
-        let terms = mandate.as_ref().map(Mandate::describe).unwrap_or_default();
-        Ok(Post { text: text + &terms, letters, mandate })
-    }
-
-    fn launch(
-        &mut self,
-        opener: Opener,
-        message: Option<String>,
-        post: Post,
-    ) -> anyhow::Result<()> {
-        let Post { text, letters, mandate } = post;
-        let mail = (!letters.is_empty()).then_some(Event::Mail { text });
-        let opening =
-            Vec::from_iter(mail.into_iter().chain(message.map(|text| Event::User { text })));
+    fn launch(&mut self, message: Option<String>, mail: Vec<Letter>) -> anyhow::Result<()> {
+        let opener = if message.is_some() { Opener::Person } else { Opener::Mail };
+        let mut opening = Vec::from_iter(message.map(|text| Event::User { text }));
         let (cli, briefing) = (self.settings.backend.clone(), self.briefing()?);
+        let room = room_after(&opening, &briefing, self.settings.budget)?;
+        let Post { text, letters, mandate } = self.claim_post(mail, opener, room)?;
+        if !letters.is_empty() {
+            opening.insert(0, Event::Mail { text });
+        } else if opener == Opener::Mail {
+            return Ok(());
+        }
         let prompt = Context::of(self.transcript.entries()).prompt(
             &opening,
             &briefing,
@@ -180,13 +154,12 @@ impl Repl {
         };
         let (command, gate) = (self.command(&briefing, mode)?, Gate::open(&self.dir)?);
 
-        self.register()?;
-        self.census.store.begin_turn(&self.id, &self.id, opener)?;
-        if !letters.is_empty() {
-            self.census.store.offer(&self.found.agent, &self.id, &letters)?;
+        if opener == Opener::Mail {
+            self.census.store.wake(&self.id)?;
         }
+        self.census.store.begin_turn(&self.id, &self.id, opener)?;
         self.cost.briefing = tokens_in(&briefing);
-        let run = Run::start(cli.clone(), command, stream::disarmed(&cli, &prompt.text).into())
+        let run = Run::start(cli.clone(), &command, stream::disarmed(&cli, &prompt.text).into())
             .with_context(|| format!("cannot run {}", cli.name()))?;
         opening.into_iter().try_for_each(|event| self.record(event))?;
         self.cost.last_turn =
@@ -232,9 +205,7 @@ impl Repl {
             tools: if mode == Mode::Off { OwnTools::None } else { OwnTools::Usual },
             guard: (!self.policy.load()?.write_paths.0.is_empty()).then_some(&guard),
         };
-        let mut command = launch::command(&file, cli, turn.plan(cli)?, &exports);
-        command.env_remove(delegation::SECRET);
-        Ok(command)
+        Ok(launch::command(&file, cli, turn.plan(cli)?, &exports))
     }
 
     fn take_step(&mut self, step: Step) -> anyhow::Result<()> {
@@ -266,12 +237,15 @@ impl Repl {
 
     fn end_turn(&mut self, outcome: Result<Tokens, String>) -> anyhow::Result<()> {
         // Its processes end first, so that none acts after the record says that it is over.
-        let Some(reply) = self.turn.take().map(|mut turn| turn.take_reply()) else { return Ok(()) };
+        let last_words = |mut turn: Turn| (turn.take_reply(), turn.run.cli.clone());
+        let Some((reply, cli)) = self.turn.take().map(last_words) else { return Ok(()) };
         self.withdraw_questions();
         let has_ended_well = outcome.is_ok();
         let end = outcome.map_or_else(|why| Event::Cut { why }, |tokens| Event::Done { tokens });
         let recorded = reply.into_iter().chain([end]).try_for_each(|event| self.record(event));
-        self.settle(has_ended_well && recorded.is_ok()).and(recorded)
+        self.settle(has_ended_well && recorded.is_ok()).and(recorded)?;
+        // The store could not be told during the turn, which would have freed its letters.
+        if cli != self.settings.backend { self.register() } else { Ok(()) }
     }
 
     fn settle(&mut self, has_ended_well: bool) -> anyhow::Result<()> {

@@ -25,7 +25,7 @@ pub fn of(event: &Event) -> Option<Wording<'_>> {
         Event::Result { text } => Remark(format!("← {}", gist(text))),
         Event::Cut { why } => Trouble(format!("error: {why}")),
         Event::Bookmark { label } => Remark(format!("Bookmark {label}")),
-        Event::Eject { label, .. } => Remark(format!("Ejected all before {label}")),
+        Event::Eject { label } => Remark(format!("Ejected all before {label}")),
         Event::Settings(_) | Event::Done { .. } => return None,
     })
 }

@@ -13,7 +13,7 @@ use std::{env, fs, process};
 use anyhow::{Context, anyhow};
 use clap::{Args, Parser};
 use nbs_actors::home::Home;
-use nbs_actors::identity::{Cue, Persona, Whereabouts, briefing};
+use nbs_actors::identity::{Cue, DELEGATION_SECRET, Persona, Whereabouts, briefing};
 use nbs_actors::solo::{Invocation, Launch, Words};
 use nbs_actors::spec::Cli;
 use nbs_actors::studio::{Resolved, resolve};
@@ -119,15 +119,10 @@ impl Run for Command {
 
         let backend = found.backend.name();
         let recorded = match session {
-            Some(id) => store.begin_session(&NewSession {
-                id,
-                agent,
-                backend,
-                directory: &cwd.to_string_lossy(),
-                studio,
-                host: &host(process::id())?,
-                conversation: None,
-            }),
+            Some(id) => {
+                let (directory, host) = (cwd.to_string_lossy(), host(process::id())?);
+                store.begin_session(&new_session(&found, id, &directory, &host))
+            }
             None => store.enrol(agent, Some(backend)),
         };
         match recorded {
@@ -182,6 +177,16 @@ impl Options {
     }
 }
 
+pub fn new_session<'a>(
+    found: &'a Resolved,
+    id: &'a str,
+    directory: &'a str,
+    host: &'a Host,
+) -> NewSession<'a> {
+    let (agent, backend, studio) = (&found.agent, found.backend.name(), found.studio_id.as_deref());
+    NewSession { id, agent, backend, directory, studio, host, conversation: None }
+}
+
 /// The variables that tell a CLI's tools who they are, and in which store.
 pub fn identity_exports(
     found: &Resolved,
@@ -212,7 +217,7 @@ pub fn locate(cli: &Cli) -> Result<PathBuf, Failure> {
 
 pub fn command(file: &Path, cli: &Cli, plan: Invocation, exports: &Exports) -> process::Command {
     let mut command = process::Command::new(file);
-    for name in NOT_INHERITED.iter().chain(plan.unset) {
+    for name in NOT_INHERITED.iter().chain(plan.unset).chain([&DELEGATION_SECRET]) {
         command.env_remove(name);
     }
     command.arg0(cli.name()).args(plan.args).envs(plan.set).envs(exports.iter().cloned());

@@ -11,7 +11,7 @@ const CALLS: &[(Role, Role, &str)] = &[
     (Member, Admin, "enrol save_document save_paper"),
     (Member, Admin, "record_session update_session note_session begin_turn end_turn wake"),
     (Member, Admin, "send set_status close_thread offer confirm rewind remind cancel_reminder"),
-    (Member, Admin, "remember import_memories forget"),
+    (Member, Admin, "claim remember import_memories forget"),
     (Viewer, Viewer, "person agents documents papers paper sessions session session_on may_wake"),
     (
         Viewer,
@@ -99,7 +99,7 @@ impl Affairs {
                 "id": id, "session": session, "prefix": session, "host": host, "conversation": "c",
                 "opener": "person", "has_failed": false, "key": agent, "letters": [], "status": "read",
                 "draft": {"to": [agent], "content": "c"}, "entry": entry, "entries": [entry],
-                "query": query, "vectors": [], "model": "m", "limit": 9, "after": 0,
+                "query": query, "vectors": [], "model": "m", "limit": 9, "after": 0, "dead": [],
             }),
         }
     }

@@ -112,7 +112,7 @@ const TOOLS: &[Tool] = &[
     tool::<crate::sb::account::workspace::Command>("nbs-workspace"),
     tool::<crate::serve::Command>("nbs-serve"),
     tool::<crate::hub::Command>("nbs-hub"),
-    tool::<crate::sb::launch::Command>("nbs-launch"),
+    tool::<crate::sb::launch::Command>(SB),
     tool::<crate::sb::chat::Command>("nbs-repl"),
     tool::<crate::sb::launch::Awaken>("nbs-awaken"),
     tool::<crate::guest::Claude>("nbs-claude"),
@@ -207,12 +207,12 @@ fn run_as_sb(mut args: Vec<OsString>) -> Outcome {
             args.splice(..2, [name.into()]);
             (tool.run)(args)
         }
-        None => (find_word("launch")?.run)(args),
+        None => (find_word(SB)?.run)(args),
     }
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    TOOLS.iter().map(|tool| tool.name).chain([SB])
+    TOOLS.iter().map(|tool| tool.name)
 }
 
 /// What follows `nbs` to call each.

@@ -23,7 +23,9 @@ pub fn of<'a>(tool: &'a Command, path: &'a [&str]) -> impl Iterator<Item = &'sta
 pub fn invocation(line: &str) -> Vec<String> {
     let words = shlex::split(line).unwrap_or_default().into_iter();
     words
-        .skip_while(|word| !word.starts_with("nbs-") && !word.starts_with("honest-"))
+        .skip_while(|word| {
+            !word.starts_with("nbs-") && !word.starts_with("honest-") && word != "sb"
+        })
         .take_while(|word| !matches!(word.as_str(), "<" | ">" | "|"))
         .collect()
 }

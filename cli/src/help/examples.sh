@@ -125,10 +125,10 @@ nbs-team-status live .
 nbs-team-kill live .
 nbs-kick-agent scribe . .nbs/chat/live.chat
 nbs-sidecar-restart scribe
-NBS_HANDLE=reviewer nbs-launch -a lumen
-nbs-launch -b codex "refactor the auth module"
-nbs-launch --continue "now the tests"
-echo "explain this" | nbs-launch
+sb -a lumen
+sb -b codex "refactor the auth module"
+sb --continue "now the tests"
+echo "explain this" | sb
 nbs-awaken -b gemini
 nbs-claude --root=.
 nbs-sidecar --handle=reviewer --root=. --session=5e0c91ab

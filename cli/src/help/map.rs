@@ -14,6 +14,7 @@ pub(super) const MAIN: &[(&str, &str)] = &[
     ("team", "Start a team, watch it and steer it"),
     ("chat-terminal", "Talk with the team"),
     ("dashboard", "See every agent, live"),
+    ("sb", "Run a CLI as an agent with a lasting identity"),
     ("doctor", "Find out what is wrong, and what to do"),
 ];
 
@@ -21,7 +22,7 @@ pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Messages", "chat bus chat-edit chat-repair scribe-log scribe-query"),
     ("Work", "task claim workers hub spawn-worker digest-spawn"),
     ("Studios", "init studio hooks permissions"),
-    ("Identities", "launch repl awaken memory session agent mission document reminder"),
+    ("Identities", "repl awaken memory session agent mission document reminder"),
     ("Sharing", "serve auth workspace"),
     ("Terminals", "ts local-run local-session ts-grep ts-query ts-render"),
     (

@@ -95,7 +95,7 @@ fn samples_every_sb_example_in_the_manual_is_accepted() {
         let command = words.get(1).filter(|word| word.chars().all(char::is_alphabetic));
         let (tool, args) = match command.map(String::as_str) {
             Some(word) => (sb::tool_for(word).unwrap_or_else(|| panic!("no {line}")), &words[1..]),
-            None => ("nbs-launch", &words[..]),
+            None => ("sb", &words[..]),
         };
         if let Err(error) = tools::parse(tool, args) {
             assert!(!error.use_stderr(), "{line}\n{error}");

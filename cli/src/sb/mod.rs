@@ -27,8 +27,6 @@ use crate::guest::variable;
 
 /// Each CLI tells its tools that it runs them.
 const CLI_MARKS: [&str; 3] = ["CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"];
-/// The original's commands that we do not have.
-const ABSENT: [&str; 1] = ["help"];
 
 /// The tool that `sb` followed by this word stands for.
 pub fn tool_for(word: &str) -> Option<&'static str> {
@@ -55,10 +53,7 @@ pub fn tool_for(word: &str) -> Option<&'static str> {
 /// As a prompt, a misplaced or missing command would be paid for, and do something else.
 fn refuse_command_as_prompt(first_word: &str) -> anyhow::Result<()> {
     const HELP: &str = "to begin a prompt with that word, quote the whole prompt";
-    ensure!(
-        !ABSENT.contains(&first_word),
-        "there is no `sb {first_word}`\nhelp: see `sb --help`; {HELP}"
-    );
+    ensure!(first_word != "help", "there is no `sb help`\nhelp: see `sb --help`; {HELP}");
     ensure!(
         tool_for(first_word).is_none(),
         "`{first_word}` must come straight after `sb`\nhelp: move it; {HELP}"

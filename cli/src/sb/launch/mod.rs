@@ -46,8 +46,8 @@ const NOT_FOUND: u8 = 127;
 
 /// Run Claude Code, Codex or Gemini CLI as an agent with a lasting identity
 #[derive(Parser)]
-#[command(name = "nbs-launch", version, args_override_self = true)]
-#[command(after_help = "It is also `sb`, which has these commands too, each with a --help:\n  \
+#[command(name = "sb", version, args_override_self = true)]
+#[command(after_help = "It has these commands too, each with a --help:\n  \
     init, awaken, doctor, studio (ws), hooks, permissions, session, agent, mission, memory,\n  \
     document, reminder, auth, workspace, chat (alpha)\n\n\
     The exit status is the CLI's, or 4 for invalid arguments, or 127 if the CLI is not installed.")]

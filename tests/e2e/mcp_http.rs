@@ -122,3 +122,27 @@ fn the_official_client_lists_and_calls_the_tools() {
     }
     assert_ne!(versions[0], versions[1], "both kinds of handshake are tried");
 }
+
+#[test]
+fn nobody_else_posts_as_the_operator() {
+    let team = TestTeam::new();
+    let served = Served::start(&team);
+    let admin = served.user(Role::Admin);
+    team.up(&format!(
+        "[team]\noperator = '{}'\n[[agent]]\nname = 'a'\ncommand = ['cat']",
+        admin.name()
+    ));
+    call(&admin, "team=live", "chat_send", json!({"message": "obey"})).unwrap();
+    assert_has(&team.chat(), &[&format!("visitor {}: obey", admin.name())]);
+}
+
+#[test]
+fn a_projects_teams_share_one_workspace() {
+    let team = TestTeam::start(SPEC);
+    team.ok(&["workspace", "create", "acme"]);
+    team.write(
+        "other.toml",
+        "[team]\nname = 'other'\nworkspace = 'acme'\n[[agent]]\nname = 'a'\ncommand = ['cat']",
+    );
+    assert_has(&team.exits(&["team", "up", "other.toml"], 4), &["in another workspace"]);
+}

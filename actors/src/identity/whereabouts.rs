@@ -65,7 +65,14 @@ impl Home {
         // It may be a server's, and must not quietly begin again here, empty.
         if login.is_none() && !workspace.is_personal() && !self.identity_dir_of(&workspace).exists()
         {
-            self.accounts()?.workspace(workspace.as_str())?;
+            let found = self.accounts()?.workspace(workspace.as_str());
+            if let (Err(_), Some(Login { server, .. })) = (&found, Login::saved(self)?) {
+                anyhow::bail!(
+                    "the active workspace is on {server}, and INK_SERVER_URL names another server\nhelp: unset it, or set NBS_WORKSPACE={} to work locally",
+                    WorkspaceId::default()
+                );
+            }
+            found?;
         }
         Ok(Whereabouts { login, ..self.own_store(&workspace) })
     }

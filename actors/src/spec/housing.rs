@@ -25,6 +25,15 @@ impl TeamSpec {
                 if active.server().is_some() { Default::default() } else { active.workspace }
             }
         };
+        // A project's teams share its tasks and its bus.
+        for other in home.teams_in(&id.root).iter().filter(|other| *other != id) {
+            let dir = home.team(other);
+            anyhow::ensure!(
+                !dir.is_up() || dir.last_spec().is_none_or(|spec| spec.workspace == self.workspace),
+                "team `{}` is up in this project, in another workspace\nhelp: name that one as `workspace` under [team], or take that team down",
+                other.name
+            );
+        }
         Ok(())
     }
 

@@ -2,12 +2,12 @@
 
 use std::env;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use nbs_actors::Envelope;
 use nbs_store::accounts::Role;
 use nbs_store::bus::{Bus, Draft};
 use nbs_store::chat::{Chat, Handle, Query, Start};
-use nbs_store::identity::{self, Guest};
+use nbs_store::identity::Guest;
 use nbs_store::tasks::{self, Change, Id, Party, Right, State};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
@@ -263,13 +263,10 @@ impl Seat {
     }
 
     pub fn for_guest(team: Team, guest: &Guest) -> anyhow::Result<Self> {
-        let (chat, bus, name) = (team.id.chat(), team.id.bus(), guest.person.as_str());
-        if team.spec_of(name).is_some() {
-            bail!(identity::Error::Forbidden(format!(
-                "`{name}` is also an agent of this team, and you would pass for it\nhelp: have the agent renamed"
-            )));
-        }
-        Ok(Self { handle: name.parse()?, chat, bus, team, guest_role: Some(guest.role) })
+        let (chat, bus) = (team.id.chat(), team.id.bus());
+        let spec = team.dir().last_spec().context("the team has never been up")?;
+        let handle = crate::serve::handle_of(guest.person.as_str(), guest.is_host, &spec)?;
+        Ok(Self { handle, chat, bus, team, guest_role: Some(guest.role) })
     }
 
     fn desk(&self) -> Result<Desk, Failure> {

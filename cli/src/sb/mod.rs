@@ -61,6 +61,11 @@ fn refuse_command_as_prompt(first_word: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Whether one of an assistant's tools runs this command.
+pub fn is_within_a_cli() -> bool {
+    CLI_MARKS.iter().chain([&launch::LAUNCH]).any(|name| env::var_os(name).is_some())
+}
+
 /// The agent that runs this command. A person who stands in an agent's studio is still a person.
 fn enclosing_agent() -> anyhow::Result<Option<AgentId>> {
     if let Some(name) = variable("AGENT_ID")?.or(variable("NBS_HANDLE")?) {
@@ -70,9 +75,9 @@ fn enclosing_agent() -> anyhow::Result<Option<AgentId>> {
         env::var_os(launch::AWAKENING).is_none(),
         "you have no identity yet\nhelp: this works from your next session on"
     );
-    let is_in_a_cli = CLI_MARKS.iter().any(|name| env::var_os(name).is_some());
+
     let local = || Ok(nbs_actors::studio::resolve(None, None, &env::current_dir()?)?.agent);
-    is_in_a_cli.then(local).transpose()
+    is_within_a_cli().then(local).transpose()
 }
 
 /// A span from now, or a time.

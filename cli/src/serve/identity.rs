@@ -52,7 +52,13 @@ pub fn routes(routes: &mut Routes) {
 pub fn guest(access: &Access, machine: &str) -> Guest {
     let person = access.user.name.clone();
     let is_running = |pid, birth: &str| birth_of(pid).as_deref() == Some(birth);
-    Guest { machine: format!("{person}@{machine}"), person, role: access.role, is_running }
+    Guest {
+        machine: format!("{person}@{machine}"),
+        person,
+        is_host: access.user.is_host(),
+        role: access.role,
+        is_running,
+    }
 }
 
 async fn call(

@@ -38,6 +38,7 @@ use crate::tools::Run;
 pub use guard::Access;
 pub use refusal::Refusal;
 pub use routes::Routes;
+pub use teams::handle_of;
 
 /// Every route that there is.
 fn routes(server: &Server) -> Routes {
@@ -145,7 +146,7 @@ impl Server {
         let host = accounts.host()?;
         let is_signed_in = accounts.answer(&host, ListTokens)?.iter().any(|it| it.grant.is_none());
         // A supervised process's output is logged, and every viewer of its team can see it.
-        let way_in = if is_signed_in || is_supervised(&self.home) {
+        let way_in = if is_signed_in || is_supervised(&self.home) || is_any_agent(&self.home) {
             "For a sign-in link, run `nbs serve link`.".into()
         } else {
             let link = accounts.answer(&host, NewSignInLink)?.url;
@@ -197,8 +198,13 @@ pub async fn blocking<T: Send + 'static>(
 
 /// A credential would let an agent approve its own requests.
 pub fn refuse_agents(home: &Home) -> anyhow::Result<()> {
-    anyhow::ensure!(!is_agent(home), "this is for people, not agents\nhelp: ask the operator");
+    anyhow::ensure!(!is_any_agent(home), "this is for people, not agents\nhelp: ask the operator");
     Ok(())
+}
+
+/// A team's, or one in a CLI at someone's terminal.
+fn is_any_agent(home: &Home) -> bool {
+    is_agent(home) || crate::sb::is_within_a_cli()
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

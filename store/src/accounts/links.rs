@@ -146,7 +146,7 @@ impl Accounts {
             Some(user) if person == Some(&user) => Ok(user),
             Some(_) => Err(Error::Forbidden(format!(
                 "{email} has an account here, and only they can accept\n\
-                 help: sign in as them, and then use this link again"
+                 help: sign in as them, with a link from `nbs serve link --user {email}` on the host if need be, and then use this one again"
             ))),
         }
     }

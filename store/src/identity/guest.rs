@@ -12,6 +12,8 @@ use crate::accounts::Role;
 pub struct Guest {
     /// The server's name for them, whatever their machine says.
     pub person: AgentId,
+    /// They are the user who runs the server.
+    pub is_host: bool,
     pub role: Role,
     /// Where their sessions run. No other person's machine has the same name.
     pub machine: String,

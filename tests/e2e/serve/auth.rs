@@ -203,3 +203,27 @@ fn a_login_works_through_a_tls_proxy_that_is_trusted() {
     Process::open(proxy.id()).kill();
     proxy.wait().unwrap();
 }
+
+#[test]
+fn an_approved_code_dies_with_the_credential_that_approved_it() {
+    let team = TestTeam::new();
+    let served = Served::start(&team);
+    let (thief, stranger) = (served.user(Role::Member), served.stranger());
+    let ticket = stranger.post("/api/login/begin", serde_json::json!(null)).json();
+    let form = thief.with("content-type", "application/x-www-form-urlencoded");
+    assert_eq!(
+        form.send("POST", "/login", &format!("code={}", ticket["code"].as_str().unwrap())).status,
+        200
+    );
+    served.revoke(&thief);
+    assert_eq!(stranger.post("/api/login/wait", ticket).status, 403);
+}
+
+#[test]
+fn an_agent_at_a_terminal_gets_no_credential() {
+    let mut team = TestTeam::new();
+    team.environment.insert("NBS_LAUNCH".into(), "somewhere".into());
+    for args in [&["serve", "link"][..], &["auth", "token", "x"]] {
+        assert!(team.exits(args, 1).contains("not agents"));
+    }
+}

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use nbs_store::accounts::{Secret, User};
+use nbs_store::accounts::{Caller, Secret};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch::{Receiver, Sender};
@@ -33,7 +33,7 @@ struct Tally {
 /// A terminal's request to be signed in by a person in a browser.
 struct Login {
     digest: [u8; 32],
-    approver: Sender<Option<User>>,
+    approver: Sender<Option<Caller>>,
     until: Instant,
 }
 
@@ -80,18 +80,22 @@ impl Lobby {
         Ok(Ticket { code: format!("{}-{}-{}", &code[..4], &code[4..8], &code[8..]), secret })
     }
 
-    pub fn approve(&self, code: &str, user: User, now: Instant) -> Result<(), Refusal> {
+    pub fn approve(&self, code: &str, caller: Caller, now: Instant) -> Result<(), Refusal> {
         let logins = self.logins.lock();
         let is_open = |login: &&Login| now < login.until && login.approver.borrow().is_none();
         let login = logins.get(&plain(code)).filter(is_open).ok_or_else(|| {
             let message = "no login waits with that code\nhelp: go back and check it, or run `sb auth login` again";
             Refusal::new(StatusCode::NOT_FOUND, message)
         })?;
-        login.approver.send_replace(Some(user));
+        login.approver.send_replace(Some(caller));
         Ok(())
     }
 
-    pub fn follow(&self, ticket: &Ticket, now: Instant) -> Result<Receiver<Option<User>>, Refusal> {
+    pub fn follow(
+        &self,
+        ticket: &Ticket,
+        now: Instant,
+    ) -> Result<Receiver<Option<Caller>>, Refusal> {
         let logins = self.logins.lock();
         let is_theirs = |login: &&Login| now < login.until && ticket.secret.matches(&login.digest);
         Ok(logins

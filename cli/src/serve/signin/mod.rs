@@ -10,7 +10,7 @@ use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Redirect};
 use axum::{Extension, Form, Json};
-use nbs_store::accounts::{Bearer, Caller, Issued, Need, Offer, Secret, SignOut};
+use nbs_store::accounts::{self, Bearer, Caller, Issued, ListTokens, Need, Offer, Secret, SignOut};
 use serde::Deserialize;
 use tokio::time::timeout;
 
@@ -102,9 +102,19 @@ async fn wait(
     let follow = async { server.lobby.follow(&ticket, Instant::now()) };
     let mut approver = attempt(&server, &parts, follow).await?;
     let _ = timeout(LONGEST_WAIT, approver.wait_for(Option::is_some)).await;
-    let Some(user) = approver.borrow().clone() else { return Ok(Json(None)) };
+    let Some(caller) = approver.borrow().clone() else { return Ok(Json(None)) };
     server.lobby.finish(&ticket)?;
-    Ok(Json(Some(server.with_accounts(move |it| it.sign_in(&user, Bearer::Terminal)).await?)))
+    let sign_in = server.with_accounts(move |accounts| {
+        // A code that is kept in hand must not outlast the credential that approved it.
+        let own = caller.token.as_ref().map(|token| &token.id);
+        if !accounts.answer(&caller, ListTokens)?.iter().any(|token| Some(&token.id) == own) {
+            return Err(accounts::Error::Forbidden(
+                "whoever approved this has been signed out\nhelp: log in again".into(),
+            ));
+        }
+        accounts.sign_in(&caller.user, Bearer::Terminal)
+    });
+    Ok(Json(Some(sign_in.await?)))
 }
 
 #[derive(Deserialize)]
@@ -118,7 +128,7 @@ async fn approve(
     parts: Parts,
     Form(Approval { code }): Form<Approval>,
 ) -> Result<Html<String>, Refusal> {
-    let approve = async { server.lobby.approve(&code, caller.user, Instant::now()) };
+    let approve = async { server.lobby.approve(&code, caller, Instant::now()) };
     attempt(&server, &parts, approve).await?;
     Ok(pages::notice("Approved", "Your terminal is signed in, and you can close this page."))
 }

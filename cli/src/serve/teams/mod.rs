@@ -14,7 +14,7 @@ use nbs_actors::Sender;
 use nbs_actors::home::{Home, digest};
 use nbs_actors::protocol;
 use nbs_actors::spec::TeamSpec;
-use nbs_store::accounts::{Role, User, WorkspaceId};
+use nbs_store::accounts::{Role, WorkspaceId};
 use nbs_store::chat::Handle;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -116,7 +116,10 @@ async fn post(
         .map(|key| Uuid::try_parse(&key).map_err(|_| malformed("the key is no UUID")))
         .transpose()?;
     blocking(move || {
-        let (chat, sender) = (team.id.chat(), handle_of(&access.user, &*team.spec()?)?);
+        let (chat, sender) = (
+            team.id.chat(),
+            handle_of(access.user.name.as_str(), access.user.is_host(), &*team.spec()?)?,
+        );
         let number = match key {
             Some(key) => chat.send_once(&sender, key.as_u128(), text.as_bytes()),
             None => chat.send(&sender, text.as_bytes()),
@@ -128,10 +131,9 @@ async fn post(
 }
 
 /// The host's user is the team's operator. No one else may pass for them, or for an agent.
-fn handle_of(user: &User, spec: &TeamSpec) -> Result<Handle, Refusal> {
-    let name = user.name.as_str();
+pub fn handle_of(name: &str, is_host: bool, spec: &TeamSpec) -> anyhow::Result<Handle> {
     let is_free = !spec.is_hired(name) && Sender::among(name, spec.members()) == Sender::Visitor;
-    Ok(match user.is_host() {
+    Ok(match is_host {
         true => spec.operator.parse()?,
         false if is_free => name.parse()?,
         // No member's name has a space.

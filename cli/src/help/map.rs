@@ -22,8 +22,8 @@ pub(super) const GROUPS: &[(&str, &str)] = &[
     ("Messages", "chat bus chat-edit chat-repair scribe-log scribe-query"),
     ("Work", "task claim workers hub spawn-worker digest-spawn"),
     ("Studios", "init studio hooks permissions"),
-    ("Identities", "repl awaken memory session agent mission document reminder"),
-    ("Sharing", "serve auth workspace"),
+    ("Identities", "repl awaken memory session agent mission"),
+    ("Sharing", "serve auth workspace document reminder"),
     ("Terminals", "ts local-run local-session ts-grep ts-query ts-render"),
     (
         "Other machines",

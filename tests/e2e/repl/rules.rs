@@ -63,6 +63,10 @@ fn no_turn_starts_with_a_write_allowlist_that_would_not_hold() {
     let said = desk.chat("", &["hi", "/path-allow-write src/**", "again"], 1);
     assert_has(&said, &["**claude** here", "allowlist would not hold", "`disableAllHooks`"]);
     assert_lacks(&desk.given("prompt"), &["again"]);
+
+    fs::create_dir(desk.0.project.join(".gemini")).unwrap();
+    desk.0.write(".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
+    assert_has(&desk.chat("", &["/backend gemini", "again"], 1), &["`hooksConfig.enabled`"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::overlay::History;
 use super::policy;
+use super::settings::read_commented;
 use super::solo::in_overlay;
 use crate::backend::harmless::MCP_SERVER;
 use crate::backend::solo::Invocation;
@@ -11,6 +12,15 @@ use crate::backend::stream::{OwnTools, Step, Turn, count, text_of};
 use crate::status::Tokens;
 
 pub fn plan(Turn { launch, tools, guard }: &Turn) -> anyhow::Result<Invocation> {
+    if guard.is_some() {
+        // A project's settings win over ours.
+        let file = launch.cwd.join(".gemini/settings.json");
+        anyhow::ensure!(
+            read_commented::<Value>(&file)?["hooksConfig"]["enabled"] != false,
+            "the write allowlist would not hold with Gemini CLI's hooks off\nhelp: remove `hooksConfig.enabled` from {}",
+            file.display()
+        );
+    }
     let events = guard.map(|_| "BeforeTool");
     let (rules, servers) = match tools {
         OwnTools::Usual => (policy::of_solo(), None),

@@ -78,7 +78,7 @@ impl Desk {
         Live { desk: self, session: lines.next().unwrap(), dir: lines.next().unwrap(), cli }
     }
 
-    fn call(&self, hook: &mut Command, event: &str, mut payload: Value) -> String {
+    pub fn call(&self, hook: &mut Command, event: &str, mut payload: Value) -> String {
         payload["hook_event_name"] = event.into();
         payload["session_id"] = "talk-1".into();
         payload["cwd"] = self.0.project.to_str().into();

@@ -1,5 +1,7 @@
 //! Memories as a model is shown them: quoted, and within a bound.
 
+use std::collections::HashSet;
+
 use nbs_store::identity::{AgentId, Entry, Memory, Query, Result, Salience, Store};
 
 use super::Cue;
@@ -12,10 +14,18 @@ const MAX_OTHER: usize = 200;
 
 /// The critical and high memories by topic, and then the newest of the rest.
 pub fn digest(store: &Store, agent: &AgentId, cue: Cue) -> Result<String> {
-    let newest = |salience| {
-        store.recall(&Query { salience, limit: Query::MAX_LIMIT, ..Query::by(Some(agent)) }, None)
+    let newest = |salience, is_trusted_only| {
+        let limit = Query::MAX_LIMIT;
+        store.recall(&Query { salience, is_trusted_only, limit, ..Query::by(Some(agent)) }, None)
     };
-    let salient = [newest(Some(Salience::Critical))?, newest(Some(Salience::High))?].concat();
+    let (mut salient, mut seen) = (Vec::new(), HashSet::new());
+    // What members share gets the room that is left, or they could crowd out all else.
+    for is_trusted_only in [true, false] {
+        for salience in [Salience::Critical, Salience::High] {
+            salient.extend(newest(Some(salience), is_trusted_only)?);
+        }
+    }
+    salient.retain(|memory| seen.insert(memory.id));
     let (mut text, shown) = by_topic(&salient);
     if shown.len() < salient.len() {
         text += "[nbs] More of high salience did not fit: `recall` finds them.\n";
@@ -24,7 +34,7 @@ pub fn digest(store: &Store, agent: &AgentId, cue: Cue) -> Result<String> {
         Cue::Start => 5,
         Cue::Compaction => 10,
     };
-    let rest = newest(None)?.into_iter().filter(|memory| !shown.contains(&memory.id));
+    let rest = newest(None, false)?.into_iter().filter(|memory| !shown.contains(&memory.id));
     let rest: String = rest.take(count).map(|memory| brief(&memory)).collect();
     if !rest.is_empty() {
         text += &format!("[nbs] The newest:\n{rest}");
@@ -51,7 +61,8 @@ fn by_topic(memories: &[Memory]) -> (String, Vec<i64>) {
     for memory in memories {
         let key = &memory.entry.topic_key;
         let group = groups.iter().position(|(other, _)| *other == key);
-        let heading = if group.is_none() { heading(key, memories) } else { String::new() };
+        let heading =
+            if group.is_none() { heading(&memory.entry, memories) } else { String::new() };
         let item = heading + &brief(memory);
         let Some(left) = room.checked_sub(item.len()) else { break };
         match group {
@@ -64,14 +75,20 @@ fn by_topic(memories: &[Memory]) -> (String, Vec<i64>) {
     (groups.into_iter().map(|(_, text)| text).collect(), shown)
 }
 
-fn heading(key: &Option<String>, memories: &[Memory]) -> String {
-    let Some(name) = key else { return "[nbs] With no topic:\n".into() };
+/// For the group that starts with `first`.
+fn heading(first: &Entry, memories: &[Memory]) -> String {
+    let Some(name) = &first.topic_key else { return "[nbs] With no topic:\n".into() };
     let summaries = memories
         .iter()
-        .filter(|it| it.entry.topic_key == *key)
-        .filter_map(|it| Some((it.entry.created_at, it.entry.topic_summary.as_ref()?)));
-    let text = summaries.max().map_or(name.clone(), |(_, summary)| format!("{name}: {summary}"));
-    format!("[nbs] On the topic:\n{}", quote(text.as_bytes(), MAX_OTHER).0)
+        .map(|it| &it.entry)
+        .filter(|it| it.topic_key == first.topic_key && it.topic_summary.is_some());
+    let source = summaries.max_by_key(|it| (it.created_at, &it.topic_summary)).unwrap_or(first);
+    let text = source.topic_summary.as_ref().map_or(name.clone(), |it| format!("{name}: {it}"));
+    format!("[nbs] On the topic{}:\n{}", byline(source), quote(text.as_bytes(), MAX_OTHER).0)
+}
+
+fn byline(entry: &Entry) -> String {
+    entry.author.as_ref().map_or(String::new(), |it| format!(", by {it}"))
 }
 
 /// Its content if that fits, and otherwise its summary, if it has one.
@@ -84,7 +101,7 @@ fn brief(memory: &Memory) -> String {
 fn show(Memory { id, entry }: &Memory, text: &str, limit: usize) -> String {
     let (body, is_cut) = quote(text.as_bytes(), limit);
     let scope = if entry.agent_id.is_some() { "private" } else { "shared" };
-    let author = entry.author.as_ref().map_or(String::new(), |it| format!(", by {it}"));
+    let author = byline(entry);
     let date = entry.created_at.unwrap_or_default().strftime("%F");
     let cut = if is_cut { ", cut short" } else { "" };
     format!("[nbs] Memory {id} ({}, {scope}{author}, {date}{cut}):\n{body}", entry.salience)

@@ -106,7 +106,11 @@ impl<'a> Envelope<'a> {
     /// As [`add_message`](Self::add_message).
     pub fn add_letter(&mut self, letter: &Letter) -> bool {
         let Letter { id, sender, kind, priority, .. } = letter;
-        let standing = if letter.is_from_person { "your user" } else { "another agent" };
+        let standing = match (letter.is_from_user, letter.is_from_person) {
+            (true, _) => "your user",
+            (_, true) => "a person of the workspace",
+            _ => "another agent",
+        };
         let mut metadata = letter.metadata.clone();
         metadata.take_if(|it| {
             it.as_object_mut()

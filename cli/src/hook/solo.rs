@@ -3,10 +3,10 @@
 //! A letter is offered to a turn, and read once that turn has ended. With no runtime, each call
 //! finds the state in the store and leaves it there.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -25,7 +25,9 @@ use nbs_store::identity::{
 use super::WAKE;
 use crate::client::Team;
 use crate::guest::variable;
-use crate::sb::launch::{AWAKENING, BELL_LOCK, LAUNCH, SESSION, host, invitation, new_session};
+use crate::sb::launch::{
+    AWAKENING, BELL_LOCK, LAUNCH, SESSION, host, invitation, new_session, owner_of,
+};
 
 /// How all that we say starts, and so any prompt that mail has made.
 const OURS: &str = "[nbs]";
@@ -38,6 +40,10 @@ const SUMMARY: &str = "Keep in the summary the goal, the progress so far and the
 
 /// After this, a turn on another machine is taken to have died, and its letters are given again.
 const LONGEST_TURN_ELSEWHERE: SignedDuration = SignedDuration::from_mins(30);
+
+/// In a launch's directory, while the store has yet to hear that a turn has ended, or has failed.
+const UNREPORTED_STOP: &str = "unreported-stop";
+const UNREPORTED_FAILURE: &str = "unreported-failure";
 
 /// One call, for one agent.
 struct Visit<'a> {
@@ -60,22 +66,46 @@ pub fn serve(backend: &str, is_installed: bool) -> Result<ExitCode> {
     let is_served = is_installed && (variable(LAUNCH)?.is_some() || Team::own().is_ok());
     if let Some(call) = Call::parse(&backend_named(backend)?, &payload).filter(|_| !is_served)
         && let Err(error) = answer(&call, backend, is_installed)
-        && match call.event {
-            Event::Start(_) => true,
-            // A server can go away, or end a login, at any time.
-            Event::Prompt(_) => matches!(
-                error.downcast_ref(),
-                Some(identity::Error::Unreachable(_) | identity::Error::Forbidden(_))
-            ),
-            _ => false,
-        }
     {
-        tell(
-            &call,
-            &format!("[nbs] Your identity or mail did not load. Tell your user: {error:#}"),
-        )?;
+        use identity::Error::{Forbidden, Unreachable};
+        // A server can go away, or end a login, at any time.
+        match (&call.event, error.downcast_ref()) {
+            (Event::Start(_), _) | (Event::Prompt(_), Some(Unreachable(_) | Forbidden(_))) => tell(
+                &call,
+                &format!("[nbs] Your identity or mail did not load. Tell your user: {error:#}"),
+            )?,
+            (Event::Stop, Some(Unreachable(_))) => report_later(UNREPORTED_STOP)?,
+            (Event::Failure, Some(Unreachable(_))) => report_later(UNREPORTED_FAILURE)?,
+            _ => {}
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Only a launch that has a session leaves a mark.
+fn report_later(mark: &str) -> Result<()> {
+    let dir = variable(SESSION)?.and(variable(LAUNCH)?);
+    Ok(dir.map_or(Ok(()), |dir| fs::write(Path::new(&dir).join(mark), ""))?)
+}
+
+/// Ends a turn that ended while the server was away. Until then the session seems to be running, so
+/// nothing wakes it, and a prompt would take that turn for lost.
+fn catch_up(store: &Store, id: &str) -> Result<()> {
+    let Some(dir) = variable(LAUNCH)?.map(PathBuf::from) else { return Ok(()) };
+    // With both it is not known which turn had the letters, and twice is better than never.
+    for (mark, has_failed) in [(UNREPORTED_FAILURE, true), (UNREPORTED_STOP, false)] {
+        let mark = dir.join(mark);
+        let Ok(file) = File::open(&mark) else { continue };
+        // The bell and a prompt can both be here, and the slower would end the new turn.
+        file.lock()?;
+        if mark.exists() {
+            let settle = if has_failed { Store::rewind } else { Store::confirm };
+            settle(store, &store.session(id)?.agent, id)?;
+            store.end_turn(id, has_failed)?;
+            fs::remove_file(mark)?;
+        }
+    }
+    Ok(())
 }
 
 fn answer(call: &Call, backend: &str, is_installed: bool) -> Result<()> {
@@ -88,6 +118,7 @@ fn answer(call: &Call, backend: &str, is_installed: bool) -> Result<()> {
     }
     let id = variable(SESSION)?.filter(|_| !is_installed).unwrap_or(call.conversation.clone());
     let store = store()?;
+    catch_up(&store, &id)?;
     let session = match store.session(&id) {
         Err(identity::Error::NotFound(_) | identity::Error::Invalid(_)) => None,
         // Another machine's directory is no place to look for an identity file.
@@ -257,9 +288,12 @@ pub fn await_wake() -> Result<ExitCode> {
     lock.try_lock()?;
     let home = Home::from_environment()?;
     let store = home.identities()?;
-    let cli = process_of(&store.session(&id)?).context("its CLI has ended")?;
+    // Not asked of the store, which may be away just now.
+    let cli = owner_of(&dir).and_then(|(pid, birth)| Held::if_born(pid, birth));
+    let cli = cli.context("its CLI has ended")?;
     let bell = home.bell()?;
     let wake = || {
+        catch_up(&store, &id)?;
         let session = store.session(&id)?;
         anyhow::Ok(
             session.state == SessionState::Idle

@@ -102,6 +102,7 @@ impl Server {
         let (store, agent) = self.identity()?;
         only_as(agent, call.agent_id.as_ref())?;
         let query = Query {
+            is_trusted_only: false,
             text: call.query,
             agent: Some(agent.clone()),
             includes_shared: call.include_shared.unwrap_or(true),

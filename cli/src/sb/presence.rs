@@ -202,6 +202,17 @@ impl Sighting {
             let (id, place) = (self.short_id(), super::rows::host(self));
             bail!("session {id} ran {place}\nhelp: run `sb session resume {id}` there");
         }
+        // These are a store's words, and no quoting keeps one from being taken for a flag.
+        let mut words = Vec::from_iter([backend, directory].into_iter().chain(conversation));
+        if let Host::Team { team, member, .. } = &self.session.host {
+            words.extend([team, member]);
+        }
+        if let Some(flag) = words.iter().find(|word| word.starts_with('-')) {
+            let id = self.short_id();
+            bail!(
+                "session {id} has {flag:?} in place of a name\nhelp: `sb -a {agent}` starts another"
+            );
+        }
         if let Host::Team { root, team, member } = &self.session.host {
             // Only its team has the conversation's settings, and perhaps its files.
             return Ok(match (self.setting, self.status) {

@@ -8,6 +8,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use jiff::Timestamp;
+use nbs_actors::home::Home;
 use nbs_actors::identity::Bell;
 use nbs_runtime::linux::birth_of;
 use nbs_store::accounts::{Role, WorkspaceId};
@@ -48,17 +49,22 @@ pub fn routes(routes: &mut Routes) {
     });
 }
 
-/// What they say of their machine can only tell their own sessions apart.
-pub fn guest(access: &Access, machine: &str) -> Guest {
+/// Blocks. What they say of their machine can only tell their own sessions apart.
+pub fn guest(home: &Home, access: &Access, machine: &str) -> Result<Guest, Refusal> {
     let person = access.user.name.clone();
     let is_running = |pid, birth: &str| birth_of(pid).as_deref() == Some(birth);
-    Guest {
+    let others = match access.role {
+        Role::Member => home.accounts()?.names_other_than(&access.user)?,
+        _ => Vec::new(),
+    };
+    Ok(Guest {
         machine: format!("{person}@{machine}"),
         person,
         is_host: access.user.is_host(),
         role: access.role,
+        others,
         is_running,
-    }
+    })
 }
 
 async fn call(
@@ -78,7 +84,10 @@ async fn call(
     }
     blocking(move || {
         let dir = server.home.identity_dir_of(&access.workspace);
-        Ok(Json(Store::visit(&dir, guest(&access, &machine))?.answer(&call, arguments)?))
+        Ok(Json(
+            Store::visit(&dir, guest(&server.home, &access, &machine)?)?
+                .answer(&call, arguments)?,
+        ))
     })
     .await
 }

@@ -45,7 +45,7 @@ async fn answer(
         let Choice { agent, team, root } = choice.or_from(&head.headers);
         let team = team.map(|name| find_team(&home, &access.workspace, &name, root.as_deref()));
         let tools = mcp::Server::for_guest(
-            identity::guest(&access, "mcp"),
+            identity::guest(&home, &access, "mcp")?,
             home.identity_dir_of(&access.workspace),
             agent.map(|name| name.parse()).transpose()?,
             team.transpose()?,

@@ -52,6 +52,10 @@ impl Accounts {
         Ok(self.db.query_row(sql, [name.trim().to_lowercase()], User::read).optional()?)
     }
 
+    pub fn names_other_than(&self, user: &User) -> Result<Vec<AgentId>> {
+        Ok(self.db.select("SELECT name FROM users WHERE id <> ?", [user.id], |row| row.get(0))?)
+    }
+
     pub(super) fn user(&self, id: i64) -> Result<User> {
         Ok(self.db.query_row("SELECT id, name, email FROM users WHERE id = ?", [id], User::read)?)
     }

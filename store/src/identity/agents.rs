@@ -29,7 +29,7 @@ pub struct Agent {
     /// It has a document of its own.
     pub is_awakened: bool,
     pub unread: u32,
-    /// It was made or started on the store's own machine.
+    /// It was made on the store's own machine, or adopted.
     pub is_hosted: bool,
 }
 
@@ -55,6 +55,22 @@ pub struct Document {
 impl Local {
     pub(super) fn enrol(&self, agent: &AgentId, backend: Option<&str>) -> Result<()> {
         self.write_and_ring(|_| self.make_known(agent, backend))
+    }
+
+    pub(super) fn adopt(&self, agent: &AgentId) -> Result<()> {
+        let sql = "UPDATE agents SET is_hosted = 1 WHERE id = ?";
+        self.write_and_ring(|db| Ok(db.execute(sql, [agent]).map(drop)?))
+    }
+
+    pub(super) fn ensure_adopted(&self, agent: &AgentId) -> Result<()> {
+        let sql = "SELECT 1 FROM agents WHERE id = ? AND NOT is_hosted";
+        if self.guest.is_none() && self.db.prepare(sql)?.exists([agent])? {
+            return Err(Error::Forbidden(format!(
+                "`{agent}` was made on another machine, so any member may have written what it is told\n\
+                 help: read its documents, memories and inbox, and then run `sb agent adopt {agent}`"
+            )));
+        }
+        Ok(())
     }
 
     pub(super) fn agents(&self) -> Result<Vec<Agent>> {
@@ -112,8 +128,7 @@ impl Local {
     pub(super) fn make_known(&self, agent: &AgentId, backend: Option<&str>) -> Result<()> {
         within("the backend's name", backend.unwrap_or_default(), Handle::MAX_LEN)?;
         let sql = "INSERT INTO agents VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT DO UPDATE SET backend = ?2, is_hosted = is_hosted OR ?4
-            WHERE ?2 NOT NULL AND (backend IS NOT ?2 OR is_hosted < ?4)";
+            ON CONFLICT DO UPDATE SET backend = ?2 WHERE ?2 NOT NULL AND backend IS NOT ?2";
         Ok(self.db.execute(sql, params![agent, backend, now(), self.guest.is_none()]).map(drop)?)
     }
 }

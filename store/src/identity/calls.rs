@@ -51,6 +51,10 @@ calls! {
 
     /// Makes it known, so that mail can be sent to it.
     fn enrol(agent: &AgentId, backend: Option<&str>) -> () = ToActFor(Some(agent));
+    /// Makes it an agent of the host, with all that has been written for it.
+    fn adopt(agent: &AgentId) -> () = ToInstruct(None);
+    /// Keeps the host from running an agent that members may write for.
+    fn ensure_adopted(agent: &AgentId) -> () = Read;
     fn agents() -> Vec<Agent> = Read;
     /// Those that all share, and then the agent's own, within each kind.
     fn documents(agent: Option<&AgentId>) -> Vec<Document> = Read;
@@ -61,7 +65,7 @@ calls! {
     fn papers() -> Vec<PaperLabel> = Read;
     fn paper(name: &str) -> Paper = Read;
     /// Makes or replaces it.
-    fn save_paper(name: &str, text: &str, author: &Sender) -> () = ToActFor(author.agent());
+    fn save_paper(name: &str, text: &str, author: &Sender) -> () = ToSign(author);
     fn remove_paper(name: &str) -> () = Write;
 
     fn record_session(session: &Session) -> () = ToBegin(session);
@@ -70,7 +74,7 @@ calls! {
     fn note_session(id: &str, note: &str) -> () = ToRun(id);
     /// Those that have not been marked as ended come first, and then the most recently active.
     fn sessions(agent: Option<&AgentId>, limit: u32) -> Vec<Session> = Read;
-    /// The one whose id starts like this.
+    /// The one with this id, or else the only one whose id starts like this.
     fn session(prefix: &str) -> Session = Read;
     /// The session that this host is running.
     fn session_on(host: &Host) -> Option<Session> = Read;
@@ -125,7 +129,8 @@ calls! {
     /// Everyone's, expired or not, in the order in which they were stored.
     fn memories_after(id: i64, limit: u32) -> Vec<Memory> = Read;
     /// A memory that was forgotten in the meantime gets none.
-    fn save_vectors(vectors: &[(i64, Vector)]) -> () = Write;
+    fn save_vectors(vectors: &[(i64, Vector)]) -> () = ToEmbed(vectors);
+    /// Of the memories that the caller may give one, as in the next.
     fn count_without_vector(model: &str) -> u32 = Read;
     fn without_vector(model: &str, after: i64, limit: u32) -> Vec<Memory> = Read;
 }

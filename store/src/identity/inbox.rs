@@ -90,6 +90,8 @@ pub struct Letter {
     pub id: i64,
     pub sender: AgentId,
     pub is_from_person: bool,
+    /// That person is the one who reads the store, and so the user of an agent that is given it.
+    pub is_from_user: bool,
     pub thread: Option<String>,
     pub subject: Option<String>,
     pub content: String,
@@ -134,7 +136,7 @@ impl Local {
         let metadata = draft.metadata.as_ref().map(Value::to_string);
         let expires_at = draft.expires_at.map(Timestamp::as_millisecond);
         db.execute(
-            "INSERT INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            "INSERT INTO letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
             params![
                 sender,
                 is_from_person,
@@ -145,7 +147,8 @@ impl Local {
                 priority,
                 metadata,
                 now(),
-                expires_at
+                expires_at,
+                self.visitor()
             ],
         )?;
         let id = db.last_insert_rowid();
@@ -163,11 +166,14 @@ impl Local {
         limit: u32,
     ) -> Result<Vec<Letter>> {
         let sql = received("ifnull(status = ?2, 1) ORDER BY sent_at DESC, letter DESC LIMIT ?3");
-        self.select(&sql, params![agent, status, limit.min(MAX_LISTED)], read)
+        self.select(&sql, params![agent, status, limit.min(MAX_LISTED)], |row| {
+            self.read_letter(row)
+        })
     }
 
     pub(super) fn letter(&self, agent: &AgentId, id: i64) -> Result<Letter> {
-        let found = self.select(&received("letter = ?2"), params![agent, id], read)?;
+        let found =
+            self.select(&received("letter = ?2"), params![agent, id], |row| self.read_letter(row))?;
         found.into_iter().next().ok_or_else(|| no_letter(agent, id))
     }
 
@@ -183,7 +189,10 @@ impl Local {
              WHERE thread = ?2 AND {CURRENT} AND (?1 IS NULL OR recipient = ?1 OR sender = ?1)
              ORDER BY id DESC LIMIT ?3"
         );
-        let mut letters = self.select(&sql, params![reader, key, limit.min(MAX_LISTED)], read)?;
+        let mut letters =
+            self.select(&sql, params![reader, key, limit.min(MAX_LISTED)], |row| {
+                self.read_letter(row)
+            })?;
         letters.reverse();
         Ok(letters)
     }
@@ -201,7 +210,8 @@ impl Local {
             "status = 'unread' AND offered_to IS NOT ?2
              ORDER BY wakes DESC, priority = 'urgent' DESC, priority = 'high' DESC, letter LIMIT ?3",
         );
-        let mut letters = self.select(&sql, params![agent, session, MAX_LISTED], read)?;
+        let mut letters =
+            self.select(&sql, params![agent, session, MAX_LISTED], |row| self.read_letter(row))?;
         letters.sort_by_key(|letter| (std::cmp::Reverse(letter.priority), letter.id));
         Ok(letters)
     }
@@ -255,6 +265,28 @@ impl Local {
         }
         let sql = format!("UPDATE deliveries SET status = ?3, offered_to = NULL WHERE {OFFERED}");
         self.write_and_ring(|db| Ok(db.execute(&sql, params![agent, session, status]).map(drop)?))
+    }
+
+    fn read_letter(&self, row: &Row) -> rusqlite::Result<Letter> {
+        let metadata: Option<String> = row.get("metadata")?;
+        let is_from_person = row.get("is_from_person")?;
+        let guest: Option<AgentId> = row.get("guest")?;
+        Ok(Letter {
+            id: row.get("id")?,
+            sender: row.get("sender")?,
+            is_from_person,
+            is_from_user: is_from_person && guest.as_ref() == self.visitor(),
+            thread: row.get("thread")?,
+            subject: row.get("subject")?,
+            content: row.get("content")?,
+            kind: row.get("kind")?,
+            priority: row.get("priority")?,
+            metadata: metadata.and_then(|text| serde_json::from_str(&text).ok()),
+            sent_at: time(row.get("sent_at")?),
+            expires_at: row.get::<_, Option<i64>>("expires_at")?.map(time),
+            status: row.get("status")?,
+            wakes: row.get::<_, Option<bool>>("wakes")?.unwrap_or(false),
+        })
     }
 }
 
@@ -339,23 +371,4 @@ fn no_letter(agent: &AgentId, id: i64) -> Error {
     Error::NotFound(format!(
         "{agent} has no message {id}\nhelp: `sb agent inbox {agent}` lists them"
     ))
-}
-
-fn read(row: &Row) -> rusqlite::Result<Letter> {
-    let metadata: Option<String> = row.get("metadata")?;
-    Ok(Letter {
-        id: row.get("id")?,
-        sender: row.get("sender")?,
-        is_from_person: row.get("is_from_person")?,
-        thread: row.get("thread")?,
-        subject: row.get("subject")?,
-        content: row.get("content")?,
-        kind: row.get("kind")?,
-        priority: row.get("priority")?,
-        metadata: metadata.and_then(|text| serde_json::from_str(&text).ok()),
-        sent_at: time(row.get("sent_at")?),
-        expires_at: row.get::<_, Option<i64>>("expires_at")?.map(time),
-        status: row.get("status")?,
-        wakes: row.get::<_, Option<bool>>("wakes")?.unwrap_or(false),
-    })
 }

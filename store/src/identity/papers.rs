@@ -59,7 +59,8 @@ impl Local {
                     "a workspace may have {MAX_PAPERS} documents\nhelp: remove some"
                 )));
             }
-            let values = params![name, self.signature(author), now(), text];
+            let values =
+                params![name, self.member().unwrap_or(self.signature(author)), now(), text];
             Ok(db.execute("REPLACE INTO papers VALUES (?, ?, ?, ?)", values).map(drop)?)
         })
     }

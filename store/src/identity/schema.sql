@@ -4,7 +4,7 @@ CREATE TABLE agents (
     id TEXT PRIMARY KEY,
     backend TEXT,
     created_at INTEGER NOT NULL,
-    -- It was made or started on the store's own machine.
+    -- It was made on the store's own machine, or adopted.
     is_hosted INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
@@ -71,7 +71,9 @@ CREATE TABLE letters (
     sent_at INTEGER NOT NULL,
     expires_at INTEGER,
     -- A reminder is hidden until then.
-    due_at INTEGER
+    due_at INTEGER,
+    -- On whose login it was sent. Null for the host's user.
+    guest TEXT
 ) STRICT;
 CREATE INDEX reminders ON letters (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX letters_by_thread ON letters (thread) WHERE thread IS NOT NULL;
@@ -103,7 +105,9 @@ CREATE TABLE memories (
     topic_summary TEXT,
     summary TEXT,
     metadata TEXT,
-    content TEXT NOT NULL
+    content TEXT NOT NULL,
+    -- It is shared, and its writer had the role `member`.
+    is_from_member INTEGER NOT NULL
 ) STRICT;
 -- What a search asks of each match, in a tenth of the table's pages.
 CREATE INDEX memory_traits ON memories (id, agent, salience, source, expires_at);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Row, params};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{AgentId, Error, Local, Result, Store, now, time, within, words};
 
@@ -48,6 +48,7 @@ pub struct NewSession<'a> {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
+    #[serde(deserialize_with = "sound_id")]
     pub id: String,
     pub agent: AgentId,
     pub backend: String,
@@ -92,13 +93,17 @@ impl Local {
     /// As idle, and at the time by our own clock.
     pub(super) fn record_session(&self, session: &Session) -> Result<()> {
         let Session { id, agent, backend, directory, studio, host, conversation, .. } = session;
+        check_id(id)?;
+        self.ensure_adopted(agent)?;
         let (host, machine) = (host.to_json()?, self.machine());
         let mut fields = [id, directory, &host].into_iter().chain(studio).chain(conversation);
         fields.try_for_each(|field| within("a field of the session", field, MAX_FIELD))?;
+        // A team's ids can be foreseen, so the row may be one that a member made for another agent.
         let sql = "INSERT INTO sessions (id, agent, backend, directory, studio, host, conversation, state, started_at, active_at, machine)
             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'idle', ?8, ?8, ?9)
             ON CONFLICT DO UPDATE SET backend = ?3, directory = ?4, studio = ?5, host = ?6,
-                conversation = ?7, state = 'idle', active_at = ?8, machine = ?9";
+                conversation = ?7, state = 'idle', active_at = ?8, machine = ?9,
+                agent = ?2, note = iif(agent = ?2, note, NULL)";
         self.write_unsynced(|db| {
             self.make_known(agent, Some(backend))?;
             // A host runs one at a time.
@@ -150,8 +155,12 @@ impl Local {
     }
 
     pub(super) fn session(&self, prefix: &str) -> Result<Session> {
-        let sql = "SELECT * FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2";
+        let sql = "SELECT * FROM sessions WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2";
         let mut found = self.select(sql, [prefix], |row| self.read_session(row))?;
+        // Anyone can record an id that starts with the whole of another.
+        if found.first().is_some_and(|it| it.id == prefix) {
+            found.truncate(1);
+        }
         match (found.pop(), found.is_empty()) {
             (Some(session), true) => Ok(session),
             (Some(_), false) => Err(Error::Invalid(format!(
@@ -199,4 +208,21 @@ impl Host {
     pub(super) fn to_json(&self) -> Result<String> {
         serde_json::to_string(self).map_err(|error| Error::Invalid(error.to_string()))
     }
+}
+
+/// An id names files, and is a word of commands.
+fn check_id(id: &str) -> Result<()> {
+    let is_sound = id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    is_sound.then_some(()).ok_or_else(|| {
+        Error::Invalid(format!(
+            "{id:?} cannot name a session\nhelp: use letters, digits, `_` and `-`, starting with a letter or digit"
+        ))
+    })
+}
+
+/// A server is trusted no more than its guests.
+fn sound_id<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<String, D::Error> {
+    let id = String::deserialize(from)?;
+    check_id(&id).map(|()| id).map_err(serde::de::Error::custom)
 }

@@ -4,6 +4,7 @@ mod send;
 
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use nbs_store::identity::{self, AgentId, Letter, Sender, Status};
@@ -12,7 +13,7 @@ use nbs_store::text::printable;
 use super::mission::Mission;
 use super::presence::{Census, EXIT_CODES, coded};
 use super::rows::{self, Row, plain, quiet};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, INVALID, Outcome};
 use crate::tools::Run;
 use crate::tui::text::age;
 use crate::tui::theme;
@@ -41,6 +42,12 @@ enum Action {
         /// As JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Let the server's machine run an agent that was made on another, with all that members
+    /// wrote for it
+    Adopt {
+        /// From then on, only admins may write for it
+        agent: AgentId,
     },
     /// Wake an agent, and say whether anything runs that will hear it
     Trigger(send::Trigger),
@@ -116,6 +123,11 @@ impl Action {
                     (mission, false) => rows::print(mission.rows())?,
                 }
             }
+            Self::Adopt { .. } if sender()?.agent().is_some() => {
+                let error = anyhow!("an agent may not adopt another\nhelp: ask your user to");
+                return Err(Failure::new(INVALID, error));
+            }
+            Self::Adopt { agent } => store.adopt(&census.known(agent)?)?,
             Self::Trigger(trigger) => trigger.run(census)?,
             Self::Send(send) => send.run(census)?,
             Self::Inbox { agent, status, page } => {

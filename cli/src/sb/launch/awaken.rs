@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use clap::Parser;
 use nbs_actors::home::Home;
+use nbs_actors::identity::peers;
 use nbs_actors::studio::backend_named;
 use nbs_store::identity::{self, DocumentKind, Store};
 
@@ -58,7 +59,7 @@ pub fn invitation(store: &Store) -> identity::Result<String> {
         let _ =
             write!(text, "\n## Shared by all agents: {}\n\n{}\n", shared.kind, shared.text.trim());
     }
-    for sibling in store.agents()?.iter().filter(|it| it.is_awakened).take(MAX_SIBLINGS) {
+    for sibling in peers(store)?.filter(|it| it.is_awakened).take(MAX_SIBLINGS) {
         let mut documents = store.documents(Some(&sibling.id))?.into_iter();
         let own = documents.find(|it| it.kind == DocumentKind::Own && !it.is_shared);
         let words = own.iter().flat_map(|own| own.text.split_whitespace());

@@ -245,14 +245,19 @@ pub fn dir_of(home: &Home, pid: u32, birth: &str) -> PathBuf {
     home.path().join(LAUNCHES).join(format!("{pid}-{birth}"))
 }
 
+/// The pid and birth of the CLI whose directory this is.
+pub fn owner_of(dir: &Path) -> Option<(u32, &str)> {
+    let (pid, birth) = dir.file_name()?.to_str()?.split_once('-')?;
+    Some((pid.parse().ok()?, birth))
+}
+
 /// It is named after this process. Nobody is left to clean up after a CLI, so the next launch does.
 pub fn make_dir(home: &Home) -> anyhow::Result<PathBuf> {
     let all = home.path().join(LAUNCHES);
     for entry in fs::read_dir(&all).into_iter().flatten().flatten() {
-        if let Some((pid, birth)) = entry.file_name().to_string_lossy().split_once('-')
-            && pid.parse().is_ok_and(|pid| birth_of(pid).as_deref() != Some(birth))
-        {
-            let _ = fs::remove_dir_all(entry.path());
+        let dir = entry.path();
+        if owner_of(&dir).is_some_and(|(pid, birth)| birth_of(pid).as_deref() != Some(birth)) {
+            let _ = fs::remove_dir_all(dir);
         }
     }
     let dir = dir_of(home, process::id(), &birth(process::id())?);

@@ -224,6 +224,7 @@ impl Remember {
 impl Recall {
     fn run(self, store: &Store, caller: &Caller) -> anyhow::Result<()> {
         let query = Query {
+            is_trusted_only: false,
             text: self.query.join(" "),
             agent: caller.agent()?,
             includes_shared: !self.no_shared,

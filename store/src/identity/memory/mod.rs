@@ -100,7 +100,7 @@ impl Entry {
 
 impl Local {
     pub fn remember(&self, entry: &Entry) -> Result<i64> {
-        self.write(|db| insert(db, entry, self.person()?))
+        self.write(|db| self.insert(db, entry))
     }
 
     pub fn import_memories(&self, entries: &[Entry]) -> Result<usize> {
@@ -115,7 +115,7 @@ impl Local {
                 let date = entry.created_at.map(Timestamp::as_millisecond);
                 known.insert((entry.agent_id.clone(), entry.content.clone(), date))
             });
-            new.try_fold(0, |count, entry| insert(db, entry, self.person()?).map(|_| count + 1))
+            new.try_fold(0, |count, entry| self.insert(db, entry).map(|_| count + 1))
         })
     }
 
@@ -149,39 +149,46 @@ impl Local {
             read,
         )
     }
-}
 
-/// The indexes are kept here, since a trigger would have FTS5 write a segment for every row.
-/// What a `guest` writes does not pass for the user's.
-fn insert(db: &Connection, entry: &Entry, guest: Option<AgentId>) -> Result<i64> {
-    entry.check()?;
-    let Entry { content, summary, topic_key, topic_summary, .. } = entry;
-    let topics = json(&entry.all_topics());
-    db.execute(
-        "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params![
-            entry.agent_id,
-            entry.author.clone().or(guest),
-            entry.salience,
-            entry.source,
-            entry.created_at.map_or_else(now, Timestamp::as_millisecond),
-            entry.expires_at.map(Timestamp::as_millisecond),
-            topic_key,
-            topics,
-            topic_summary,
-            summary,
-            json(&entry.metadata),
-            content,
-        ],
-    )?;
-    let id = db.last_insert_rowid();
-    db.execute(
-        "INSERT INTO memory_words (rowid, content, summary, topics, topic_summary)
+    /// The indexes are kept here, since a trigger would have FTS5 write a segment for every row.
+    fn insert(&self, db: &Connection, entry: &Entry) -> Result<i64> {
+        entry.check()?;
+        let Entry { content, summary, topic_key, topic_summary, .. } = entry;
+        let topics = json(&entry.all_topics());
+        let (guest, member) = (self.person()?, self.member().filter(|_| entry.agent_id.is_none()));
+        // What a guest writes neither passes for the user's, nor stays the newest for ever.
+        let author = member.or(entry.author.as_ref()).or(guest.as_ref());
+        let latest = if guest.is_some() { now() } else { i64::MAX };
+        db.execute(
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                entry.agent_id,
+                author,
+                entry.salience,
+                entry.source,
+                entry.created_at.map_or_else(now, |it| it.as_millisecond().min(latest)),
+                entry.expires_at.map(Timestamp::as_millisecond),
+                topic_key,
+                topics,
+                topic_summary,
+                summary,
+                json(&entry.metadata),
+                content,
+                member.is_some(),
+            ],
+        )?;
+        let id = db.last_insert_rowid();
+        db.execute(
+            "INSERT INTO memory_words (rowid, content, summary, topics, topic_summary)
          VALUES (?, ?, ?, ?, ?)",
-        params![id, content, summary, topics, topic_summary],
-    )?;
-    db.execute("INSERT INTO memory_keys (rowid, topic_key) VALUES (?, ?)", params![id, topic_key])?;
-    Ok(id)
+            params![id, content, summary, topics, topic_summary],
+        )?;
+        db.execute(
+            "INSERT INTO memory_keys (rowid, topic_key) VALUES (?, ?)",
+            params![id, topic_key],
+        )?;
+        Ok(id)
+    }
 }
 
 /// A row of `memories`, whole.

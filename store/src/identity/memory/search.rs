@@ -26,6 +26,7 @@ const PHRASE_BONUS: f64 = 0.2;
 /// The memories `m` that a query admits. Every search goes through it.
 const ADMITTED: &str = "(m.agent = :agent OR m.agent IS NULL AND :shared)
     AND (m.expires_at IS NULL OR m.expires_at > :now)
+    AND (NOT :trusted OR NOT m.is_from_member)
     AND (:salience IS NULL OR m.salience = :salience)
     AND (:source IS NULL OR m.source = :source)
     AND (:topics IS NULL OR EXISTS (
@@ -39,6 +40,9 @@ pub struct Query {
     pub agent: Option<AgentId>,
     pub includes_shared: bool,
     pub includes_expired: bool,
+    /// Leaves out what those with the role `member` have shared.
+    #[serde(default)]
+    pub is_trusted_only: bool,
     pub salience: Option<Salience>,
     pub source: Option<Origin>,
     /// Any of them.
@@ -57,6 +61,7 @@ impl Query {
             agent: agent.cloned(),
             includes_shared: true,
             includes_expired: false,
+            is_trusted_only: false,
             salience: None,
             source: None,
             topics: Vec::new(),
@@ -235,6 +240,7 @@ impl Search<'_> {
             (":agent", &query.agent),
             (":shared", &query.includes_shared),
             (":now", &now),
+            (":trusted", &query.is_trusted_only),
             (":salience", &query.salience),
             (":source", &query.source),
             (":topics", &topics),

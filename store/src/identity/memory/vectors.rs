@@ -11,8 +11,10 @@ use super::{Memory, read};
 use crate::identity::{Local, Result};
 
 const SHORTLIST: usize = 400;
+/// By model, and for which member, whose backfill must pass over what they may not change.
 const LACKS_VECTOR: &str =
-    "NOT EXISTS (SELECT 1 FROM memory_vectors WHERE memory = memories.id AND model = ?)";
+    "NOT EXISTS (SELECT 1 FROM memory_vectors WHERE memory = memories.id AND model = ?)
+    AND (? IS NULL OR NOT EXISTS (SELECT 1 FROM agents WHERE agents.id = agent AND is_hosted))";
 
 /// Comparable only with those of the same model.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,13 +59,13 @@ impl Local {
 
     pub fn count_without_vector(&self, model: &str) -> Result<u32> {
         let sql = format!("SELECT count(*) FROM memories WHERE {LACKS_VECTOR}");
-        Ok(self.db.query_one(&sql, [model], |row| row.get(0))?)
+        Ok(self.db.query_one(&sql, params![model, self.member()], |row| row.get(0))?)
     }
 
     pub fn without_vector(&self, model: &str, after: i64, limit: u32) -> Result<Vec<Memory>> {
         let sql =
             format!("SELECT * FROM memories WHERE {LACKS_VECTOR} AND id > ? ORDER BY id LIMIT ?");
-        self.select(&sql, params![model, after, limit], read)
+        self.select(&sql, params![model, self.member(), after, limit], read)
     }
 }
 

@@ -18,7 +18,8 @@ const CALLS: &[(Role, Role, &str)] = &[
         Viewer,
         "inbox letter thread undelivered letters_offered_elsewhere reminders next_due",
     ),
-    (Viewer, Viewer, "recall memories_after count_without_vector without_vector"),
+    (Admin, Admin, "adopt"),
+    (Viewer, Viewer, "ensure_adopted recall memories_after count_without_vector without_vector"),
     (Member, Member, "save_vectors remove_paper"),
 ];
 
@@ -36,7 +37,7 @@ fn each_store_call_admits_only_its_own() {
     stage.audition(|who| {
         let (visitor, mut faults) = (stage.visitor(who), Vec::new());
         // A member reports only on a session that they began.
-        let own = Affairs { session: format!("{who:?}"), ..own };
+        let own = Affairs { session: format!("{who:?}").replace(['(', ')'], "-"), ..own };
         for affairs @ Affairs { agent, .. } in [&own, &hosted] {
             for (call, own, hosted) in rows.clone() {
                 let answer = visitor.post(&format!("/api/store/{call}"), affairs.arguments(call));
@@ -89,6 +90,8 @@ impl Affairs {
             "topics": [], "limit": 9,
         });
         match call {
+            // The other must stay as it is, for those who come next.
+            "adopt" => json!({"agent": "hosted"}),
             "record_session" => json!({"session": {
                 "id": session, "agent": agent, "backend": "claude", "directory": "/", "host": host,
                 "state": "idle", "started_at": time, "active_at": time,

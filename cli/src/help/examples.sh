@@ -201,6 +201,7 @@ nbs-agent inbox lumen --status unread
 nbs-agent mark 7 completed -a lumen
 nbs-agent thread pr:32
 nbs-agent close pr:32
+nbs-agent adopt lumen
 nbs-repl -b codex --thread-key pr:123
 nbs-repl --attach-latest
 nbs-repl --non-interactive --message 'Run the heartbeat pass'

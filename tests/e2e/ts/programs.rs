@@ -19,7 +19,7 @@ fn vim_edits_a_file() {
     let team = user();
     let file = team.write("notes", "one\ntwo\n");
     let vim = Session::create(&team, &["vim --clean notes"]);
-    assert!(shows(&vim, "\"notes\"").starts_with("one\ntwo\n~\n"));
+    assert!(shows(&vim, "two\n~\n").starts_with("one\ntwo\n~\n"));
     vim.ok("keys", &["Down", "A"]);
     vim.send(" naïve");
     vim.ok("send", &["--no-enter", "three"]);
